@@ -1,0 +1,198 @@
+"""What the template plugins share: a budget, a cache of scores, and the fitted templates."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from mlsp import cache
+from mlsp.audio.clip import Clip
+from mlsp.audio.matching import TemplateBank
+from mlsp.catalog import Plugin, Recording
+from mlsp.parallel import parallel_map
+
+_CLIPS_PER_TASK = 32
+_MOST_SCORES_KEPT = 40_000
+_SCORE = np.dtype([("template", np.uint64), ("score", np.float32)])
+
+
+class Template(NamedTuple):
+    """A patch, and the image row where its first row belongs."""
+
+    top: int
+    pixels: np.ndarray
+
+
+class TemplateMatching(Plugin):
+    """Each column is one template's best normalised correlation near its own band.
+
+    At most ``budget`` templates are kept. Species take turns, each offering its recordings' best
+    templates first. ``sources`` may be narrowed to recordings with a species, or with just one:
+    a species that is never alone then uses the recordings it shares.
+    """
+
+    budget: Annotated[int, Field(ge=1, le=50_000)] = 2_000
+    shift: Annotated[int, Field(ge=0)] = 1
+    sources: Literal["all", "any-species", "single-species"] = "all"
+
+    _scan_bank: TemplateBank | None = None
+    _template_ids: np.ndarray | None = None
+
+    def image_settings(self) -> str:
+        """What, besides the audio, ``image`` depends on."""
+        raise NotImplementedError
+
+    def image(self, clip: Clip) -> np.ndarray:
+        """The picture in which templates are found and matched."""
+        raise NotImplementedError
+
+    def row_hz(self, sample_rate: int) -> np.ndarray:
+        """The frequency of each of the image's rows."""
+        raise NotImplementedError
+
+    def candidates(self, clip: Clip) -> list[Template]:
+        """A recording's templates, the best first."""
+        raise NotImplementedError
+
+    def prepare(self, recording: Recording, *, training: bool) -> None:
+        if recording.audio.recall(self._scores_key()) is None:
+            self.cached_image(recording.audio)
+
+    def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
+        usable = np.flatnonzero(_usable(labels.to_numpy(), self.sources))
+        offered = parallel_map(
+            lambda row: self.candidates(recordings[row].audio), list(usable), "Cutting templates"
+        )
+        rows = np.repeat(usable, [len(found) for found in offered])
+        ranks = np.array([rank for found in offered for rank in range(len(found))], int)
+        templates = [template for found in offered for template in found]
+        kept = _within_budget(labels.to_numpy()[rows], ranks, self.budget)
+        self.tops_ = np.array([templates[index].top for index in kept], int)
+        self.shapes_ = np.array([templates[index].pixels.shape for index in kept], int).reshape(
+            -1, 2
+        )
+        pixels = [templates[index].pixels.ravel() for index in kept]
+        self.pixels_ = np.concatenate([np.zeros(0, np.float32), *pixels])
+        self.sources_ = [recordings[row].id for row in rows[kept]]
+        self.ranks_ = ranks[kept]
+        self._scan_bank = self._template_ids = None
+        return self
+
+    def columns(self) -> list[str]:
+        return [f"{source}#{rank}" for source, rank in zip(self.sources_, self.ranks_, strict=True)]
+
+    def column_sources(self) -> list[str]:
+        return self.sources_
+
+    def column_hz(self, sample_rate: int) -> np.ndarray:
+        hz: np.ndarray = self.row_hz(sample_rate)[self.tops_ + self.shapes_[:, 0] // 2]
+        return hz
+
+    def column_picture(self, column: int) -> np.ndarray:
+        return self._patches()[column]
+
+    def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
+        """Scores are cached by template and target, so a new fold matches only what is new."""
+        clips, key, ids = [r.audio for r in recordings], self._scores_key(), self._ids()
+        scores = np.full((len(clips), len(ids)), np.nan, np.float32)
+        for row, clip in enumerate(clips):
+            if (known := clip.recall(key)) is not None and len(known):
+                at = np.minimum(np.searchsorted(known["template"], ids), len(known) - 1)
+                scores[row] = np.where(known["template"][at] == ids, known["score"][at], np.nan)
+        missing = np.isnan(scores)
+        new, lacking = missing.all(axis=1), missing.any(axis=1)
+        for rows in (np.flatnonzero(new & lacking), np.flatnonzero(lacking & ~new)):
+            if len(rows):
+                columns = np.flatnonzero(missing[rows].any(axis=0))
+                scores[np.ix_(rows, columns)] = self._match([clips[r] for r in rows], columns)
+        return scores
+
+    def cached_image(self, clip: Clip) -> np.ndarray:
+        """``image``, kept in memory."""
+        return clip.remember(f"image {self.image_settings()}", lambda: self.image(clip), disk=False)
+
+    def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
+        bank, ids = self._bank(columns, clips[0]), self._ids()[columns]
+
+        def match(first: int) -> np.ndarray:
+            batch = clips[first : first + _CLIPS_PER_TASK]
+            scores = bank.match([self.cached_image(clip) for clip in batch])
+            for clip, row in zip(batch, scores, strict=True):
+                if clip.path:
+                    self._keep(clip, ids, row)
+            return scores
+
+        starts = range(0, len(clips), _CLIPS_PER_TASK)
+        return np.vstack(parallel_map(match, starts, "Matching templates"))
+
+    def _keep(self, clip: Clip, ids: np.ndarray, scores: np.ndarray) -> None:
+        entries = np.empty(len(ids), _SCORE)
+        entries["template"], entries["score"] = ids, scores
+        known = clip.recall(self._scores_key())
+        if known is not None and len(known) < _MOST_SCORES_KEPT:
+            entries = np.append(entries, known)
+        clip.keep(self._scores_key(), entries[np.unique(entries["template"], return_index=True)[1]])
+
+    def _bank(self, columns: np.ndarray, clip: Clip) -> TemplateBank:
+        """A scan matches every template with batch after batch in memory, so its bank is kept."""
+        scanning = clip.path is None and len(columns) == len(self.tops_)
+        if scanning and self._scan_bank:
+            return self._scan_bank
+        patches = self._patches()
+        bank = TemplateBank(
+            [patches[column] for column in columns], self.tops_[columns].tolist(),
+            image_rows=len(self.row_hz(clip.rate)), shift=self.shift,
+        )  # fmt: skip
+        self._scan_bank = bank if scanning else None
+        return bank
+
+    def _patches(self) -> list[np.ndarray]:
+        pieces = np.split(self.pixels_, np.cumsum(self.shapes_.prod(axis=1)))
+        return [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes_, strict=False)]
+
+    def _ids(self) -> np.ndarray:
+        if self._template_ids is None:
+            pairs = zip(self.tops_.tolist(), self._patches(), strict=True)
+            self._template_ids = np.array(
+                [int(cache.digest(*p)[:16], 16) for p in pairs], np.uint64
+            )
+        return self._template_ids
+
+    def _scores_key(self) -> str:
+        return f"template scores {self.image_settings()} {self.shift}"
+
+
+def pack(templates: list[Template]) -> np.ndarray:
+    """Templates as one array, for the cache."""
+    parts = [np.append([top, *pixels.shape], pixels) for top, pixels in templates]
+    return np.concatenate([np.zeros(0), *parts], dtype=np.float32)
+
+
+def unpack(packed: np.ndarray) -> list[Template]:
+    """Undo ``pack``."""
+    templates = []
+    while len(packed):
+        top, height, width = map(int, packed[:3])
+        templates.append(Template(top, packed[3 : 3 + height * width].reshape(height, width)))
+        packed = packed[3 + height * width :]
+    return templates
+
+
+def _usable(labels: np.ndarray, sources: str) -> np.ndarray:
+    counts = labels.sum(axis=1)
+    if sources != "single-species":
+        return np.asarray((counts > 0) | (sources == "all"))
+    never_alone = ~labels[counts == 1].any(axis=0)
+    return np.asarray((counts == 1) | labels[:, never_alone].any(axis=1))
+
+
+def _within_budget(labels: np.ndarray, ranks: np.ndarray, budget: int) -> np.ndarray:
+    """Which templates to keep, given their recordings' labels. "Nothing present" takes turns too."""
+    order = np.lexsort((labels.sum(axis=1), ranks))
+    turns = np.full(len(order), len(order))
+    for present in (*labels.T, ~labels.any(axis=1)):
+        offers = np.flatnonzero(present[order])
+        turns[offers] = np.minimum(turns[offers], np.arange(len(offers)))
+    return np.sort(order[np.argsort(turns, kind="stable")[:budget]])

@@ -1,0 +1,25 @@
+"""The shape of the noise floor."""
+
+import numpy as np
+
+from mlsp.audio import bands
+from mlsp.audio.clip import Clip
+from mlsp_features._banded import Banded, by_band
+
+
+class Background(Banded):
+    """The fine shape of the steady spectrum: insects, streams and the recorder itself.
+
+    It tells where and when a clip was made more than what sang, so it helps most at known places.
+    """
+
+    name = "background"
+    source = "Ours"
+
+    def layout(self, sample_rate: int) -> list[tuple[str, float]]:
+        return by_band(bands.centres(sample_rate), "floor")
+
+    def measure(self, clip: Clip) -> np.ndarray:
+        floor = np.log(bands.noise(clip)[:, :1])
+        floor -= floor.mean()
+        return (floor - 0.8 * bands.blur(floor, 8, 8)).ravel()

@@ -1,0 +1,87 @@
+"""Templates cut from a segmenter's segments, as the 2013 teams did."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from mlsp.audio.clip import Clip
+from mlsp.audio.spectrogram import Spectrogram, decibels
+from mlsp.bags.segmenter import Segmenter
+from mlsp.bags.unsupervised import MedianClipping
+from mlsp.catalog import Recording
+from mlsp_features._matching import Template, TemplateMatching, pack, unpack
+
+
+class SegmentTemplates(TemplateMatching):
+    """Cross-correlation with the segments of training recordings, the largest first.
+
+    The image is the segmenter's spectrogram above ``low_hz``, on a ``scale``, blurred by ``sigma``
+    pixels and made ``shrink`` times smaller. ``shift`` counts its rows. Segments are padded by
+    ``margin`` pixels of the full spectrogram and cut to ``max_seconds``.
+    """
+
+    name = "segment-templates"
+    source = "Teams beluga and windmills, 2013"
+
+    segmenter: Segmenter = MedianClipping()
+    sources: Literal["all", "any-species", "single-species"] = "any-species"
+    scale: Literal["linear", "root", "log"] = "root"
+    low_hz: NonNegativeFloat = 0.0
+    sigma: PositiveFloat = 1.5
+    shrink: PositiveInt = 2
+    shift: NonNegativeInt = 2
+    margin: NonNegativeInt = 6
+    max_seconds: PositiveFloat = 0.8
+
+    def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
+        self._fitted_segmenter = self.segmenter.clone().fit(recordings, self.seed)
+        self.spectrogram_: Spectrogram = self._fitted_segmenter.spectrogram
+        return super().fit(recordings, labels)
+
+    def prepare(self, recording: Recording, *, training: bool) -> None:
+        if not training:  # Before fitting, the segmenter's spectrogram is not yet known.
+            super().prepare(recording, training=training)
+
+    def image_settings(self) -> str:
+        return repr((self.spectrogram_, self.scale, self.low_hz, self.sigma, self.shrink))
+
+    def image(self, clip: Clip) -> np.ndarray:
+        band = self.spectrogram_.of(clip)[self._lowest_row(clip.rate) :]
+        if self.scale != "linear":
+            band = np.sqrt(band) if self.scale == "root" else decibels(band)
+        blurred = cv2.GaussianBlur(band, (0, 0), self.sigma)
+        return np.ascontiguousarray(blurred[:: self.shrink, :: self.shrink])
+
+    def row_hz(self, sample_rate: int) -> np.ndarray:
+        hz = self.spectrogram_.frequencies(sample_rate)
+        return hz[self._lowest_row(sample_rate) :: self.shrink]
+
+    def candidates(self, clip: Clip) -> list[Template]:
+        def cut() -> np.ndarray:
+            image, lowest = self.cached_image(clip), self._lowest_row(clip.rate)
+            longest = max(round(self.max_seconds / self.spectrogram_.frame_seconds(clip.rate)), 1)
+            boxes = self._fitted_segmenter.boxes(clip)
+            areas = (boxes[:, 1] - boxes[:, 0] + 1) * (boxes[:, 3] - boxes[:, 2] + 1)
+            templates = []
+            for first, last, low, high in boxes[np.argsort(-areas, kind="stable")]:
+                start, top = max(first - self.margin, 0), max(low - lowest - self.margin, 0)
+                end, bottom = (
+                    min(last + self.margin, start + longest - 1),
+                    high - lowest + self.margin,
+                )
+                top, bottom, start, end = (
+                    edge // self.shrink for edge in (top, bottom, start, end)
+                )
+                if high >= lowest:
+                    templates.append(Template(top, image[top : bottom + 1, start : end + 1]))
+            return pack(templates)
+
+        return unpack(clip.remember(f"{self!r} {self._fitted_segmenter.key()}", cut))
+
+    def _lowest_row(self, sample_rate: int) -> int:
+        hz = self.spectrogram_.frequencies(sample_rate)
+        return min(int((hz < self.low_hz).sum()), len(hz) - 1)

@@ -1,0 +1,42 @@
+"""How common each species is at the recording's site."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveFloat
+
+from mlsp.catalog import Plugin, Recording
+from mlsp.data.names import fold
+
+
+class SitePrior(Plugin):
+    """Each species' frequency among the site's training recordings.
+
+    ``smoothing`` is how many recordings' worth of the overall frequency are mixed in. An unseen
+    site gets the overall frequency.
+    """
+
+    name = "site-prior"
+    needs = ("site",)
+    source = "Anil Thomas and team Herbal Candy, 2013; the smoothing is ours"
+
+    smoothing: PositiveFloat = 2.0
+
+    def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
+        self.species_, self.overall_ = list(labels.columns), labels.mean().to_numpy()
+        by_site = labels.groupby(np.array([fold(r.site or "") for r in recordings]))
+        self.priors_ = {
+            str(site): (here.sum().to_numpy() + self.smoothing * self.overall_)
+            / (len(here) + self.smoothing)
+            for site, here in by_site
+            if site
+        }
+        return self
+
+    def columns(self) -> list[str]:
+        return self.species_
+
+    def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
+        return np.array([self.priors_.get(fold(r.site or ""), self.overall_) for r in recordings])

@@ -1,0 +1,5 @@
+"""``python -m mlsp``."""
+
+from mlsp.cli import main
+
+main()

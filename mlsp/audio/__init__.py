@@ -1,0 +1,1 @@
+"""Decoding, spectrograms, noise reduction and template matching."""

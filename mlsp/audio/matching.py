@@ -1,0 +1,142 @@
+"""Normalised cross-correlation of many templates with many spectrograms.
+
+Images are cut along time into overlapping blocks (overlap-save). Each row of each block, and of
+each template, is transformed once. A match is then a sum over rows and one inverse FFT for each
+frequency offset, done for 16 blocks at a time. Blocks never mix, so an image's scores do not
+depend on which images it is matched with.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.fft
+
+from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, integrate, match_blocks
+from mlsp.simd import LANES, aligned_zeros
+
+_SMALLEST_BLOCK = 128
+_BLOCK_TO_WIDTH = 4
+
+
+class TemplateBank:
+    """Templates prepared for matching near their own frequency band.
+
+    Parameters
+    ----------
+    patches
+        The templates, each of shape (rows, frames).
+    tops
+        For each template, the image row where its first row belongs.
+    image_rows
+        The height of the images to be matched.
+    shift
+        How many rows a template may move up or down.
+    """
+
+    def __init__(
+        self, patches: Sequence[np.ndarray], tops: Sequence[int], *, image_rows: int, shift: int
+    ) -> None:
+        self.image_rows = image_rows
+        self.size = len(patches)
+        members: dict[int, list[int]] = {}
+        # In order of band, so that neighbours find their rows still in the processor's cache.
+        for index in np.argsort(tops, kind="stable"):
+            height, width = patches[index].shape
+            if not 0 <= tops[index] <= image_rows - height or min(height, width) < 1:
+                raise ValueError(f"template {index} does not lie within {image_rows} rows")
+            block = max(_SMALLEST_BLOCK, 1 << (_BLOCK_TO_WIDTH * width - 1).bit_length())
+            members.setdefault(block, []).append(index)
+        self._groups = [
+            (
+                indices,
+                _Group([(patches[i], tops[i]) for i in indices], block, image_rows, shift),
+            )
+            for block, indices in members.items()
+        ]
+
+    def match(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """The best Pearson correlation of each template with each image: (images, templates).
+
+        This is the maximum of OpenCV's ``TM_CCOEFF_NORMED`` over the template's band. A flat
+        template or region correlates 0. An image narrower than a template is continued with the
+        mean of each of its rows.
+        """
+        if any(image.shape[0] != self.image_rows or not image.size for image in images):
+            raise ValueError(f"every image must have {self.image_rows} rows and a frame or more")
+        squares = np.zeros((len(images), self.size), np.float32)
+        for indices, group in self._groups:
+            squares[:, indices] = group.match(images)
+        return np.sign(squares) * np.sqrt(np.minimum(np.abs(squares), 1))
+
+
+class _Group:
+    """The templates that share a block length."""
+
+    def __init__(
+        self, templates: list[tuple[np.ndarray, int]], block: int, image_rows: int, shift: int
+    ) -> None:
+        self.block = block
+        self.hop = block - block // _BLOCK_TO_WIDTH + 1
+        self.layout = np.array(
+            [
+                (*patch.shape, max(top - shift, 0), min(top + shift, image_rows - len(patch)))
+                for patch, top in templates
+            ]
+        )
+        self.band = slice(self.layout[:, 2].min(), (self.layout[:, 3] + self.layout[:, 0]).max())
+        self.layout[:, 2:] -= self.band.start
+        self.spectra = np.concatenate([_unit_spectrum(patch, block) for patch, _ in templates])
+        half = block // 2
+        angles = 2 * np.pi * np.arange(half) / block
+        self.twiddles = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
+        self.bit_reversed = np.arange(half).reshape([2] * (half.bit_length() - 1)).T.ravel()
+
+    def match(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        narrowest = self.layout[:, 1].min()
+        cuts = [
+            (index, start)
+            for index, image in enumerate(images)
+            for start in range(0, max(image.shape[1] - narrowest + 1, 1), self.hop)
+        ]
+        rows, bins = self.band.stop - self.band.start, self.block // 2 + 1
+        cut_blocks = np.zeros((LANES, rows, self.block), np.float32)
+        spectra = aligned_zeros((bins, rows + OFFSETS_PER_PASS - 1, 2, LANES))
+        integrals = aligned_zeros((rows + 1, self.block + 1, 2, LANES), np.float64)
+        sums = aligned_zeros((OFFSETS_PER_PASS, bins, 2, LANES))
+        products = aligned_zeros((self.block, LANES))
+        result = np.full((len(images), len(self.layout)), -1, np.float32)
+        for first in range(0, len(cuts), LANES):
+            batch = cuts[first : first + LANES]
+            starts, lengths = np.zeros((2, LANES), np.int64)
+            for lane, (index, start) in enumerate(batch):
+                _cut_block(images[index][self.band], start, cut_blocks[lane])
+                starts[lane], lengths[lane] = start, images[index].shape[1]
+            blocks = np.ascontiguousarray(cut_blocks.transpose(1, 2, 0))
+            transformed = scipy.fft.rfft(blocks, axis=1).transpose(1, 0, 2)
+            spectra[:, :rows, 0], spectra[:, :rows, 1] = transformed.real, transformed.imag
+            integrate(blocks, integrals)
+            best = np.full((len(self.layout), LANES), -1, np.float32)
+            match_blocks(
+                spectra, integrals, starts, lengths, self.hop, self.spectra, self.layout,
+                self.twiddles, self.bit_reversed, sums, products, best,
+            )  # fmt: skip
+            for lane, (index, _) in enumerate(batch):
+                np.maximum(result[index], best[:, lane], out=result[index])
+        return result
+
+
+def _unit_spectrum(patch: np.ndarray, block: int) -> np.ndarray:
+    """Row spectra of the zero-mean, unit-norm patch, flat in the order (bin, row, part)."""
+    centred = patch - patch.mean(dtype=np.float64)
+    norm = np.linalg.norm(centred) if np.ptp(patch) > 0 else np.inf
+    scaled = (centred.T / (norm * block)).astype(np.float32)
+    return np.ascontiguousarray(scipy.fft.rfft(scaled, block, axis=0)).view(np.float32).ravel()
+
+
+def _cut_block(image: np.ndarray, start: int, out: np.ndarray) -> None:
+    """Copy one block, centred and scaled to a peak of 1 so that float32 keeps its detail."""
+    piece = image[:, start : start + out.shape[1]]
+    out[:, : piece.shape[1]] = piece
+    out[:, piece.shape[1] :] = piece.mean(axis=1, keepdims=True)
+    out -= out.mean()
+    out /= max(out.max(), -out.min()) or 1

@@ -1,0 +1,157 @@
+"""The compiled loops of the template matcher. Each vector lane is one block of one image.
+
+Complex values are stored as ``LANES`` real parts and then ``LANES`` imaginary parts.
+"""
+
+import numpy as np
+from numba import njit
+
+from mlsp.simd import LANES, if_greater, load, narrow, splat, store
+
+COMPLEX = 2 * LANES
+# Frequency offsets summed in one pass, so that each row loaded serves three of them.
+OFFSETS_PER_PASS = 3
+# Blocks are scaled to a peak of 1. Under this sum of squares, FFT rounding would be the signal.
+FLAT = 1e-6
+
+
+@njit(cache=True, nogil=True)
+def integrate(blocks: np.ndarray, integrals: np.ndarray) -> None:
+    """Integral images of (row, frame, lane) blocks and of their squares, interleaved."""
+    for row in range(blocks.shape[0]):
+        for frame in range(blocks.shape[1]):
+            for lane in range(LANES):
+                value = np.float64(blocks[row, frame, lane])
+                integrals[row + 1, frame + 1, 0, lane] = value
+                integrals[row + 1, frame + 1, 1, lane] = value * value
+        stride = integrals.shape[1] * COMPLEX
+        for part in range(0, COMPLEX, LANES):
+            running = splat(0.0)
+            for frame in range(1, integrals.shape[1]):
+                above = row * stride + frame * COMPLEX + part
+                running = running + load(integrals, above + stride)
+                store(integrals, above + stride, running + load(integrals, above))
+
+
+@njit(cache=True, nogil=True)
+def _sum_rows(spectra: np.ndarray, template: np.ndarray, top: int, out: np.ndarray) -> None:
+    """Sum over rows of image spectrum times template spectrum, for three offsets from ``top``."""
+    bins, height = template.shape[0], template.shape[1]
+    for k in range(bins):
+        at = (k * spectra.shape[1] + top) * COMPLEX
+        re0 = im0 = re1 = im1 = re2 = im2 = splat(np.float32(0))
+        x0, y0 = load(spectra, at), load(spectra, at + LANES)
+        x1, y1 = load(spectra, at + COMPLEX), load(spectra, at + COMPLEX + LANES)
+        at += 2 * COMPLEX
+        for row in range(height):
+            x2, y2 = load(spectra, at), load(spectra, at + LANES)
+            u, v = splat(template[k, row, 0]), splat(template[k, row, 1])
+            re0, im0 = re0 + x0 * u + y0 * v, im0 + y0 * u - x0 * v
+            re1, im1 = re1 + x1 * u + y1 * v, im1 + y1 * u - x1 * v
+            re2, im2 = re2 + x2 * u + y2 * v, im2 + y2 * u - x2 * v
+            x0, y0, x1, y1 = x1, y1, x2, y2
+            at += COMPLEX
+        store(out, k * COMPLEX, re0)
+        store(out, k * COMPLEX + LANES, im0)
+        store(out, (bins + k) * COMPLEX, re1)
+        store(out, (bins + k) * COMPLEX + LANES, im1)
+        store(out, (2 * bins + k) * COMPLEX, re2)
+        store(out, (2 * bins + k) * COMPLEX + LANES, im2)
+
+
+@njit(cache=True, nogil=True)
+def _inverse_fft(
+    spectrum: np.ndarray, twiddles: np.ndarray, bit_reversed: np.ndarray, out: np.ndarray
+) -> None:
+    """Unscaled real inverse FFT, as a complex one of half the length."""
+    half = len(bit_reversed)
+    for k in range(half):
+        a, b = load(spectrum, k * COMPLEX), load(spectrum, k * COMPLEX + LANES)
+        mirror = (half - k) * COMPLEX
+        c, d = load(spectrum, mirror), load(spectrum, mirror + LANES)
+        cos, sin = splat(twiddles[k, 0]), splat(twiddles[k, 1])
+        odd_re, odd_im = a - c, b + d
+        at = bit_reversed[k] * COMPLEX
+        store(out, at, a + c - odd_re * sin - odd_im * cos)
+        store(out, at + LANES, b - d + odd_re * cos - odd_im * sin)
+    span = 1
+    while span < half:
+        step = half // span
+        for k in range(span):
+            cos, sin = splat(twiddles[k * step, 0]), splat(twiddles[k * step, 1])
+            for first in range(k * COMPLEX, half * COMPLEX, 2 * span * COMPLEX):
+                second = first + span * COMPLEX
+                a, b = load(out, first), load(out, first + LANES)
+                c, d = load(out, second), load(out, second + LANES)
+                re, im = c * cos - d * sin, c * sin + d * cos
+                store(out, first, a + re)
+                store(out, first + LANES, b + im)
+                store(out, second, a - re)
+                store(out, second + LANES, b - im)
+        span *= 2
+
+
+@njit(cache=True, nogil=True)
+def _keep_best(
+    products: np.ndarray,
+    integrals: np.ndarray,
+    top: int,
+    height: int,
+    width: int,
+    limits: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """Raise ``best`` to the largest signed square of the correlation, which needs no root."""
+    stride = integrals.shape[1] * COMPLEX
+    down, right = height * stride, width * COMPLEX
+    per_pixel = splat(1.0 / (height * width))
+    zero, flat = splat(np.float32(0)), splat(np.float32(FLAT))
+    limit, peak = load(limits, 0), load(best, 0)
+    for frame in range(int(limits.max())):
+        at = top * stride + frame * COMPLEX
+        total = (load(integrals, at + down + right) - load(integrals, at + down)) - (
+            load(integrals, at + right) - load(integrals, at)
+        )
+        at += LANES
+        squares = (load(integrals, at + down + right) - load(integrals, at + down)) - (
+            load(integrals, at + right) - load(integrals, at)
+        )
+        spread = narrow(squares - total * total * per_pixel)
+        product = load(products, frame * LANES)
+        score = product * if_greater(product, zero, product, zero - product) / spread
+        score = if_greater(spread, flat, score, zero)
+        score = if_greater(limit, splat(np.float32(frame)), score, peak)
+        peak = if_greater(score, peak, score, peak)
+    store(best, 0, peak)
+
+
+@njit(cache=True, nogil=True)
+def match_blocks(
+    spectra: np.ndarray,
+    integrals: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    hop: int,
+    templates: np.ndarray,
+    layout: np.ndarray,
+    twiddles: np.ndarray,
+    bit_reversed: np.ndarray,
+    sums: np.ndarray,
+    products: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """Fill ``best`` (template, lane). A ``layout`` row is height, width, first and last top row."""
+    bins = spectra.shape[0]
+    limits = np.empty(LANES, np.float32)
+    at = 0
+    for index in range(len(layout)):
+        height, width, first, last = layout[index]
+        template = templates[at : at + bins * height * 2].reshape(bins, height, 2)
+        at += template.size
+        for lane in range(LANES):
+            limits[lane] = min(max(lengths[lane] - width + 1, 1) - starts[lane], hop)
+        for top in range(first, last + 1, OFFSETS_PER_PASS):
+            _sum_rows(spectra, template, top, sums)
+            for offset in range(min(OFFSETS_PER_PASS, last + 1 - top)):
+                _inverse_fft(sums[offset], twiddles, bit_reversed, products)
+                _keep_best(products, integrals, top + offset, height, width, limits, best[index])

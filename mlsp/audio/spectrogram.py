@@ -1,0 +1,101 @@
+"""Spectrograms and filter banks. Images are (frequency, time), with 0 Hz in the first row."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import numpy as np
+import scipy.fft
+from pydantic import Field
+
+from mlsp.audio.clip import Clip
+from mlsp.component import Component
+
+SampleRate = Annotated[int, Field(ge=1_000, le=768_000)]
+
+
+class Spectrogram(Component):
+    """Settings of a magnitude spectrogram. ``window`` and ``hop`` are in seconds.
+
+    Frames are not centred: N samples give ``1 + (N - window) // hop`` of them, and a clip shorter
+    than one frame is padded with silence. The Nyquist bin is dropped, so 512 samples give 256
+    rows. ``sample_rate`` pins a rate; without it the data's is used.
+    """
+
+    family = "spectrogram"
+    name = "stft"
+
+    window: Annotated[float, Field(ge=0.001, le=1)] = 512 / 22050
+    hop: Annotated[float, Field(ge=0.0005, le=1)] = 128 / 22050
+    taper: Literal["hann", "hamming"] = "hann"
+    sample_rate: SampleRate | None = None
+
+    def sizes(self, rate: int) -> tuple[int, int, int]:
+        """Window, hop and FFT length in samples."""
+        rate = self.sample_rate or rate
+        window = max(round(self.window * rate), 8)
+        length = 2 * int(scipy.fft.next_fast_len((window + 1) // 2, real=True))
+        return window, max(round(self.hop * rate), 1), length
+
+    def frequencies(self, rate: int) -> np.ndarray:
+        """Each row's frequency in Hz."""
+        length = self.sizes(rate)[2]
+        return np.arange(length // 2) * ((self.sample_rate or rate) / length)
+
+    def frame_seconds(self, rate: int) -> float:
+        """The hop, as rounded to whole samples."""
+        return self.sizes(rate)[1] / (self.sample_rate or rate)
+
+    def of(self, clip: Clip) -> np.ndarray:
+        """The clip's magnitudes, as read-only float32."""
+        clip = clip.at(self.sample_rate)
+        return clip.briefly(repr(self), lambda: self._gather(clip, lambda z: np.abs(z[:, :-1])))
+
+    def band_power(self, clip: Clip, bands: np.ndarray) -> np.ndarray:
+        """Power under the weights (bands, rows), without building the whole spectrogram."""
+        weights = np.pad(bands, ((0, 0), (0, 1))).T.copy()
+        return self._gather(clip.at(self.sample_rate), lambda z: (z.real**2 + z.imag**2) @ weights)
+
+    def _gather(self, clip: Clip, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """``reduce`` turns complex spectra (frames, bins) into (frames, rows)."""
+        samples = clip.samples()
+        window, hop, length = self.sizes(clip.rate)
+        if len(samples) < window:
+            samples = np.pad(samples, (0, window - len(samples)))
+        periodic = (np.hanning if self.taper == "hann" else np.hamming)(window + 1)[:-1]
+        taper = (periodic * 2 / periodic.sum()).astype(np.float32)  # A full-scale sine reads 1.
+        frames = np.lib.stride_tricks.sliding_window_view(samples, window)[::hop]
+        step = max(2**17 // length, 1)  # Pieces that stay in the processor's cache.
+        pieces = [
+            reduce(scipy.fft.rfft(frames[first : first + step] * taper, length)).T
+            for first in range(0, len(frames), step)
+        ]
+        image = np.empty((len(pieces[0]), len(frames)), np.float32)
+        return np.concatenate(pieces, axis=1, out=image)
+
+
+PAPER_2012 = Spectrogram(window=0.032, hop=0.016, taper="hamming")
+CONTEST_2013 = Spectrogram(window=0.032, hop=0.008, taper="hamming")
+
+
+def mel_edges(bands: int, low_hz: float, high_hz: float) -> np.ndarray:
+    """The ``bands + 2`` corners of triangular bands, even in mel = 2595 log10(1 + Hz / 700)."""
+    edges: np.ndarray = np.geomspace(700 + low_hz, 700 + high_hz, bands + 2) - 700
+    return edges
+
+
+def triangular_bands(edges: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Weights (bands, rows) that average the rows under each triangle.
+
+    A triangle narrower than the rows' spacing is widened to it, so that no band is empty.
+    """
+    centres, spacing = edges[1:-1, None], frequencies[1]
+    widths = np.maximum(np.diff(edges), spacing)[:, None]
+    slopes = np.maximum((centres - frequencies) / widths[:-1], (frequencies - centres) / widths[1:])
+    weights = np.maximum(1 - slopes, 0)
+    return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
+
+
+def decibels(magnitudes: np.ndarray) -> np.ndarray:
+    """Magnitudes in dB, floored 90 dB under the level to which every clip is brought."""
+    levels: np.ndarray = 20 * np.log10(magnitudes + np.float32(2e-6))
+    return levels

@@ -1,0 +1,1 @@
+"""Segmenters, segment descriptors and bag distances."""

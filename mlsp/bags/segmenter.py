@@ -1,0 +1,72 @@
+"""What every segmenter offers: a mask, its connected segments and their boxes."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from mlsp import state
+from mlsp.audio.clip import Clip
+from mlsp.audio.spectrogram import Spectrogram
+from mlsp.component import Component
+from mlsp.data.dataset import Item
+from mlsp.files import PathLike, write_bytes
+
+
+class Segmenter(Component):
+    """Finds sounds in a spectrogram. Segments under ``min_pixels`` are dropped."""
+
+    family = "segmenter"
+
+    spectrogram: Spectrogram = Spectrogram()
+    min_pixels: Annotated[int, Field(ge=1)] = 100
+
+    def fit(self, items: Sequence[Item], seed: int = 0) -> "Segmenter":
+        """The segmenter to use after learning from any painted masks among these recordings."""
+        return self
+
+    def scores(self, clip: Clip) -> np.ndarray:
+        """How much each pixel looks like a bird, on any scale."""
+        raise NotImplementedError
+
+    def select(self, scores: np.ndarray) -> np.ndarray:
+        """Which pixels are bird."""
+        raise NotImplementedError
+
+    def key(self) -> str:
+        """What, besides the audio, the segments depend on."""
+        return repr(self)
+
+    def labels(self, clip: Clip) -> np.ndarray:
+        """An image with 0 for background and each segment's number from 1."""
+        rows = len(self.spectrogram.frequencies(clip.rate))
+        packed = clip.remember(f"mask {self.key()}", lambda: np.packbits(self._mask(clip), axis=0))
+        return _components(np.unpackbits(packed, axis=0, count=rows))[0]
+
+    def boxes(self, clip: Clip) -> np.ndarray:
+        """Each segment's first and last frame, and lowest and highest row: (segments, 4)."""
+        return clip.remember(f"boxes {self.key()}", lambda: _components(self.labels(clip) > 0)[1])
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted segmenter, for recipes and for ``mlsp segment --segmenter``."""
+        write_bytes(path, state.dumps("segmenter", {}, self))
+
+    def _mask(self, clip: Clip) -> np.ndarray:
+        labels = _components(self.select(self.scores(clip)))[0]
+        large = np.bincount(labels.ravel()) >= self.min_pixels
+        large[0] = False
+        return large[labels]
+
+
+def load_segmenter(path: PathLike) -> Segmenter:
+    """Read a saved segmenter."""
+    return state.load(path, "segmenter", lambda _, content: Segmenter.build(content()))
+
+
+def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Label image and boxes of the 8-connected regions."""
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
+    left, top, width, height = stats[1:, :4].T
+    return labels, np.stack([left, left + width - 1, top, top + height - 1], axis=1)

@@ -1,0 +1,70 @@
+"""The command line. Each command is a thin call of a public function, imported only when run."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import mlsp
+from mlsp.cli import contest, explore, segments, survey
+from mlsp.cli.output import printable
+from mlsp.errors import MlspError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_PANELS = {
+    "Start": (explore.demo, explore.check, explore.features, explore.recipes),
+    "Contests": (
+        contest.cv, contest.submit, contest.score, contest.blend, contest.leaderboard,
+        contest.ablate, contest.split,
+    ),
+    "Segments": (segments.segment, segments.bags),
+    "Surveys": (survey.train, survey.scan, survey.evaluate),
+}  # fmt: skip
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"mlsp {mlsp.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Tell which bird species are in field recordings."""
+
+
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in a message and status 1, never a traceback."""
+    log, handler = logging.getLogger("mlsp"), _ToStandardError()
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    if hasattr(sys.stdout, "reconfigure"):  # Windows' code pages cannot hold every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="mlsp")
+    except (MlspError, OSError, MemoryError) as error:
+        print(f"Error: {printable(str(error) or 'out of memory')}", file=sys.stderr)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)

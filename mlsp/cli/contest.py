@@ -1,0 +1,245 @@
+"""Commands for entering, judging and hosting contests."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+import mlsp
+from mlsp.cli import options as o
+from mlsp.cli.output import say, show_evaluation, show_json, show_leaderboard, show_table
+from mlsp.files import check_new_folder, check_outputs
+
+
+class Space(StrEnum):
+    linear = "linear"
+    log = "log"
+
+
+def cv(
+    data: o.Data,
+    recipe: o.Recipe = None,
+    features: o.Features = None,
+    folds: o.Folds = None,
+    group_by: o.GroupBy = o.Grouping.group,
+    oof: Annotated[Path | None, Option(help="Write the out-of-fold predictions here.")] = None,
+    export_features: Annotated[
+        Path | None, Option(help="Write each fold's feature matrix into this new folder.")
+    ] = None,
+    report: o.Report = None,
+    plugin: o.Plugins = None,
+    weights: o.Weights = None,
+    window: o.Window = None,
+    min_overlap: o.MinOverlap = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Cross-validate a recipe."""
+    dataset = o.load(data, window, min_overlap)
+    check_outputs([oof, report], [*dataset.files(), recipe, weights, *(plugin or ())])
+    if export_features:
+        check_new_folder(export_features)
+    result = mlsp.cross_validate(
+        dataset, recipe, features=features, plugins=plugin or (), weights=weights, folds=folds,
+        group_by=group_by.value, seed=seed, jobs=jobs,
+    )  # fmt: skip
+    about = {
+        "recipe": result.recipe.name,
+        "folds": result.folds.nunique(),
+        "grid_points": result.chosen,
+    }
+    show_evaluation(result, as_json, None, **about)
+    if not as_json:
+        say(f"Recipe {about['recipe']}, {len(result.truth)} recordings, {about['folds']} folds.")
+    if export_features:
+        mlsp.export_features(result, export_features, jobs=jobs)
+    if oof:
+        result.write_predictions(oof)
+    if report:
+        mlsp.write_report(result, report, jobs=jobs)
+
+
+def submit(
+    data: o.Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Default: a new file in submissions/.")
+    ] = None,
+    recipe: o.Recipe = None,
+    features: o.Features = None,
+    like: Annotated[
+        Path | None, Option(help="Follow this sample submission's ids, order and columns.")
+    ] = None,
+    wide: Annotated[bool, Option("--wide", help="One column per species, for any layout.")] = False,
+    force: o.Force = False,
+    plugin: o.Plugins = None,
+    weights: o.Weights = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Fit on the labelled recordings, predict the hidden ones, and write a submission."""
+    dataset = mlsp.load_dataset(data)
+    if output is None:
+        output = Path("submissions")
+        output.mkdir(exist_ok=True)
+    entry = mlsp.submit(
+        dataset, output, recipe, features=features, plugins=plugin or (), weights=weights,
+        like=like, wide=wide, force=force, seed=seed, jobs=jobs,
+    )  # fmt: skip
+    rows, recordings = len(entry.table), len(entry.predictions)
+    if as_json:
+        show_json(
+            {
+                "file": entry.path,
+                "rows": rows,
+                "recordings": recordings,
+                "recipe": entry.recipe.name,
+            }
+        )
+    else:
+        say(
+            f"Wrote {entry.path}: {rows:,} rows for {recordings:,} recordings, by {entry.recipe.name}."
+        )
+
+
+def score(
+    file: Annotated[Path, Argument(help="A submission.", show_default=False)],
+    answers: o.Answers,
+    as_json: o.Json = False,
+) -> None:
+    """Validate and score one submission."""
+    from mlsp.contest.mlsp2013 import CAVEAT
+
+    result = mlsp.score(file, answers)
+    placing = {"place_2013": result.place_2013, "note": CAVEAT} if result.place_2013 else {}
+    show_evaluation(result, as_json, None, **placing)
+    if placing and not as_json:
+        say(f"That would be place {result.place_2013} among the 81 entries of 2013. {CAVEAT}")
+
+
+def blend(
+    files: Annotated[
+        list[Path], Argument(help="Submissions with the same ids.", show_default=False)
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The file to write.", show_default=False)
+    ],
+    weight: Annotated[list[float] | None, Option(help="One for each file, in order.")] = None,
+    space: Annotated[Space, Option(help="Average the scores, or their logarithms.")] = Space.linear,
+    force: o.Force = False,
+    as_json: o.Json = False,
+) -> None:
+    """Blend several submission files into one."""
+    table = mlsp.blend(files, output, weights=weight, space=space.value, force=force)
+    if as_json:
+        show_json({"file": output, "rows": len(table)})
+    else:
+        say(f"Wrote {output}: {len(table):,} rows.")
+
+
+def leaderboard(
+    folder: Annotated[Path, Argument(help="A folder of submissions.", show_default=False)],
+    answers: o.Answers,
+    public: Annotated[bool, Option("--public", help="Show nothing private.")] = False,
+    resamples: o.Resamples = 1000,
+    report: o.Report = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Rank a folder of submissions on the public and private parts."""
+    board = mlsp.leaderboard(
+        folder, answers, public=public, resamples=resamples, seed=seed or 0, jobs=jobs
+    )
+    show_leaderboard(board, as_json)
+    if report:
+        mlsp.write_report(board, report)
+
+
+def ablate(
+    data: o.Data,
+    recipe: o.Recipe = None,
+    features: o.Features = None,
+    compare: Annotated[
+        str | None, Option(metavar="A,B,C", help="Compare these whole recipes, against the first.")
+    ] = None,
+    folds: o.Folds = None,
+    repeats: Annotated[int, Option(help="How many times to draw the folds.")] = 2,
+    group_by: o.GroupBy = o.Grouping.group,
+    resamples: o.Resamples = 1000,
+    write_recipe: Annotated[Path | None, Option(help="Save the best subset as a recipe.")] = None,
+    report: o.Report = None,
+    plugin: o.Plugins = None,
+    weights: o.Weights = None,
+    window: o.Window = None,
+    min_overlap: o.MinOverlap = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Measure what each feature set adds, or compare whole recipes."""
+    if compare and (recipe or features):
+        raise BadParameter("--compare takes whole recipes, so it excludes --recipe and --features.")
+    dataset = o.load(data, window, min_overlap)
+    rivals = [name.strip() for name in (compare or "").split(",") if name.strip()]
+    check_outputs(
+        [write_recipe, report], [*dataset.files(), recipe, weights, *rivals, *(plugin or ())]
+    )
+    shared: dict[str, Any] = {
+        "plugins": plugin or (), "weights": weights, "folds": folds, "group_by": group_by.value,
+        "repeats": repeats, "resamples": resamples, "seed": seed, "jobs": jobs,
+    }  # fmt: skip
+    if compare:
+        result = mlsp.compare_recipes(dataset, rivals, **shared)
+    else:
+        result = mlsp.ablate(dataset, recipe, features=features, **shared)
+    if as_json:
+        show_json(
+            {"comparisons": result.table, "costs": result.costs, "per_species": result.per_species}
+        )
+    else:
+        show_table(result.table, "Micro-AUC, and its change from the first row")
+        show_table(result.costs, "Cost")
+        effects = result.per_species.query("change_low > 0 or change_high < 0")
+        largest = effects.sort_values("change", key=abs, ascending=False).head(10)
+        if len(largest):
+            cause = "under each recipe" if compare else "when a set is left out"
+            show_table(largest, f"Largest clear changes in a species' AUC {cause} (all: --json)")
+    if write_recipe:
+        result.write_best(write_recipe)
+    if report:
+        mlsp.write_report(result, report, jobs=jobs)
+
+
+def split(
+    data: o.Data,
+    output: Annotated[
+        Path, Option("--output", "-o", help="A new folder to hand out.", show_default=False)
+    ],
+    answers: Annotated[Path | None, Option(help="Default: OUTPUT-answers.csv, beside it.")] = None,
+    train_share: Annotated[float, Option(help="The share that keeps its labels.")] = 0.5,
+    public_share: Annotated[
+        float, Option(help="The public share of the rest.", show_default="a third")
+    ] = 1 / 3,
+    group_by: o.GroupBy = o.Grouping.group,
+    window: o.Window = None,
+    min_overlap: o.MinOverlap = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Turn labelled data into a contest with hidden answers."""
+    contest = mlsp.split(
+        o.load(data, window, min_overlap), output, answers=answers, train_share=train_share,
+        public_share=public_share, group_by=group_by.value, seed=seed or 0, jobs=jobs,
+    )  # fmt: skip
+    counts = {
+        str(part).lower(): n for part, n in contest.assignments["part"].value_counts().items()
+    }
+    if as_json:
+        show_json({"folder": contest.folder, "answers": contest.answers, **counts})
+    else:
+        sizes = ", ".join(f"{count} {part}" for part, count in counts.items())
+        say(f"Hand out {contest.folder} ({sizes}). Keep {contest.answers} to yourself.")

@@ -1,0 +1,74 @@
+"""Options that mean the same in every command."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import mlsp
+
+if TYPE_CHECKING:
+    from mlsp.data.dataset import Dataset
+
+
+class Grouping(StrEnum):
+    group = "group"
+    site = "site"
+    file = "file"
+    none = "none"
+
+
+Data = Annotated[Path, Argument(help="A data folder, in any layout.", show_default=False)]
+Recipe = Annotated[
+    str | None,
+    Option(
+        "--recipe",
+        metavar="NAME_OR_FILE",
+        help="A built-in recipe, a TOML file or a submission's record. Default: by the data.",
+    ),
+]
+Features = Annotated[
+    str | None, Option("--features", metavar="A,B,C", help="Use these feature sets instead.")
+]
+Plugins = Annotated[
+    list[Path] | None, Option("--plugin", help="A Python file of your plugins. May be repeated.")
+]
+Weights = Annotated[Path | None, Option("--weights", help="An ONNX or TFLite embedding network.")]
+ManyWeights = Annotated[
+    list[Path] | None,
+    Option("--weights", help="The embedding network that the model trained with."),
+]
+Seed = Annotated[int | None, Option("--seed", min=0, help="Default: the recipe's, or 0.")]
+Jobs = Annotated[int | None, Option("--jobs", help="Workers. Default: every core.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace an earlier output.")]
+Report = Annotated[Path | None, Option("--report", help="Also write a self-contained HTML page.")]
+Answers = Annotated[Path, Option("--answers", help="A perfect submission.", show_default=False)]
+Resamples = Annotated[int, Option("--resamples", help="Bootstrap resamples.")]
+Folds = Annotated[
+    int | None, Option("--folds", help="Make this many folds. Default: the data's own, or 5.")
+]
+GroupBy = Annotated[Grouping, Option("--group-by", help="What must stay on one side of a split.")]
+Window = Annotated[
+    float | None,
+    Option("--window", help="Seconds in a window cut from Raven or Audacity files. Default: 5."),
+]
+MinOverlap = Annotated[
+    float | None,
+    Option(
+        "--min-overlap",
+        help="How much of a box, or of a shorter window, must overlap to label it. Default: 0.5.",
+    ),
+]
+
+
+def window_rule(window: float | None, min_overlap: float | None) -> dict[str, float]:
+    """The options that were given, so that the library's defaults apply to the rest."""
+    given = {"window": window, "min_overlap": min_overlap}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def load(data: Path, window: float | None, min_overlap: float | None) -> "Dataset":
+    """The data set that a command names."""
+    return mlsp.load_dataset(data, **window_rule(window, min_overlap))

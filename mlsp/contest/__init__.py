@@ -1,0 +1,1 @@
+"""Cross-validation, submissions, ablation and leaderboards."""

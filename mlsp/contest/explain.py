@@ -1,0 +1,60 @@
+"""What lies behind a cross-validation: its worst mistakes, and the templates that matter."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlsp.contest.cv import CrossValidation
+from mlsp.models.binary_relevance import correlations
+from mlsp.recipes.extractor import Extractor
+
+
+class KeyTemplate(NamedTuple):
+    """A template, and how well its score follows a species in other recordings."""
+
+    picture: np.ndarray
+    source: str
+    hz: float
+    correlation: float
+
+
+def worst_mistakes(result: CrossValidation, count: int) -> pd.DataFrame:
+    """The surest false alarms and misses, ``count`` of each, at most one for each recording."""
+    cells = pd.DataFrame({"score": result.predictions.stack(), "present": result.truth.stack()})
+    cells = cells.rename_axis(["id", "species"]).reset_index()
+    alarms = cells[~cells["present"]].sort_values("score", ascending=False, kind="stable")
+    misses = cells[cells["present"]].sort_values("score", kind="stable")
+    return pd.concat([part.drop_duplicates("id").head(count) for part in (alarms, misses)])
+
+
+def key_templates(result: CrossValidation, count: int) -> dict[str, list[KeyTemplate]]:
+    """For each species, the templates from its recordings that correlate best with it elsewhere."""
+    recipe, labels = result.recipe, result.truth
+    pictured = {key: plugin for key, plugin in recipe.features.items() if plugin.has_pictures()}
+    if not pictured:
+        return {}
+    extractor = Extractor()
+    inputs = extractor.fit(
+        recipe.with_features(pictured), result.dataset.labelled, labels, result.groups
+    )
+    found: dict[str, list[KeyTemplate]] = {species: [] for species in labels}
+    for key, plugin in extractor.plugins_.items():
+        values, sources = inputs.sets[key]
+        hz = plugin.column_hz(recipe.sample_rate or 0)
+        if not sources or hz is None:
+            continue
+        elsewhere = np.where(inputs.own_columns(key), np.median(values, axis=0), values)
+        strengths = (
+            correlations(elsewhere, labels.to_numpy()) * labels.loc[list(sources)].to_numpy().T
+        )
+        for species, strength in zip(labels, strengths, strict=True):
+            found[str(species)] += [
+                KeyTemplate(plugin.column_picture(at), sources[at], hz[at], strength[at])
+                for at in np.argsort(-strength)[:count]
+                if strength[at] > 0
+            ]
+    return {
+        species: sorted(templates, key=lambda template: -template.correlation)[:count]
+        for species, templates in found.items()
+    }

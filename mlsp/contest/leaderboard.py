@@ -1,0 +1,136 @@
+"""Ranking submissions on public and private parts, and saying how sure the ranks are."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlsp.contest import mlsp2013
+from mlsp.data.names import natural_order
+from mlsp.data.submission import PUBLIC, Submission, read_answers, read_submission
+from mlsp.errors import MlspError
+from mlsp.files import PathLike, visible_files
+from mlsp.parallel import parallel_map, workers
+from mlsp.scoring.intervals import RESAMPLES, bootstrap_weights, interval
+from mlsp.scoring.metrics import weighted_auc
+
+PUBLIC_SHARE = 1 / 3
+
+
+@dataclass(frozen=True, eq=False)
+class Leaderboard:
+    """``table`` ranks the valid files, and ``invalid`` gives each other file's reason.
+
+    ``truth`` and ``predictions`` cover the part that decides the ranking.
+    """
+
+    table: pd.DataFrame
+    invalid: pd.DataFrame
+    truth: pd.DataFrame
+    predictions: dict[str, pd.DataFrame]
+    notes: list[str]
+    files: list[Path]
+
+    def inputs(self) -> list[Path]:
+        """The files that were read, which no output may replace."""
+        return self.files
+
+
+def submission_files(folder: PathLike) -> list[Path]:
+    """The files that a leaderboard reads."""
+    if not Path(folder).is_dir():
+        raise MlspError(f"{folder} is not a folder.")
+    return visible_files(Path(folder), (".csv", ".tsv", ".xlsx"))
+
+
+def leaderboard(
+    folder: PathLike,
+    answers: PathLike,
+    *,
+    public: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Leaderboard:
+    """Rank a folder of submissions by micro-AUC. With ``public``, nothing private is computed."""
+    if seed < 0:
+        raise MlspError(f"The seed must be 0 or more, not {seed}.")
+    key = read_answers(answers)
+    entries, invalid = {}, []
+    for path in submission_files(folder):
+        name = path.relative_to(folder).as_posix()
+        try:
+            if not (path.exists() and path.samefile(answers)):
+                entries[name] = read_submission(path, species=list(key.scores)).aligned(key)
+        except MlspError as error:
+            reason = str(error).splitlines()[0].removeprefix(str(path)).lstrip(",: ")
+            invalid.append((name, reason))
+    if not entries and not invalid:
+        raise MlspError(f"{folder} holds no submissions (.csv, .tsv or .xlsx).")
+    # In a fixed order, so that the order of the answers' rows changes nothing.
+    order = sorted(key.scores.index, key=natural_order)
+    truth = key.scores.loc[order].astype(bool)
+    entries = {name: frame.loc[order] for name, frame in entries.items()}
+    is_public = _public_part(key, order, seed)
+    notes = [f"{is_public.sum()} recordings are public, and {(~is_public).sum()} private."]
+    with workers(jobs):
+        scores = [frame.to_numpy() for frame in entries.values()]
+        table = rank_entries(truth.to_numpy(), scores, is_public, public, resamples, seed)
+    table.insert(0, "submission", list(entries))
+    if not public and mlsp2013.is_mlsp2013(key):
+        table["place_2013"] = table["private"].map(mlsp2013.place)
+        notes.append(f"place_2013 is among the contest's 81 entries. {mlsp2013.CAVEAT}")
+    deciding = is_public if public else ~is_public
+    table = table.sort_values("public_rank" if public else "private_rank", kind="stable")
+    return Leaderboard(
+        table.reset_index(drop=True),
+        pd.DataFrame(invalid, columns=["submission", "reason"]),
+        truth[deciding],
+        {name: entries[name][deciding] for name in table["submission"]},
+        notes,
+        [Path(answers), *submission_files(folder)],
+    )
+
+
+def rank_entries(
+    truth: np.ndarray,
+    entries: list[np.ndarray],
+    is_public: np.ndarray,
+    public_only: bool,
+    resamples: int,
+    seed: int,
+) -> pd.DataFrame:
+    """Each entry's score, rank and interval on each part, its move, and its share of wins."""
+    table = pd.DataFrame(index=range(len(entries)))
+    parts = {"public": is_public} if public_only else {"public": is_public, "private": ~is_public}
+    for part, rows in parts.items():
+        if truth[rows].all() or not truth[rows].any():
+            raise MlspError(f"The {part} part needs both present and absent species to be scored.")
+        count = int(rows.sum())
+        weights = np.vstack([np.ones(count), bootstrap_weights(count, None, resamples, seed)])
+        aucs = _aucs(truth[rows], [scores[rows] for scores in entries], weights)
+        table[part] = aucs[:, 0]
+        table[[f"{part}_low", f"{part}_high"]] = np.reshape(
+            [interval(a[1:]) for a in aucs], (-1, 2)
+        )
+        table[f"{part}_rank"] = table[part].rank(method="min", ascending=False).astype(int)
+    if not public_only:
+        table["move"] = table["public_rank"] - table["private_rank"]
+        splits = np.random.default_rng(seed).permuted(np.tile(~is_public, (resamples, 1)), axis=1)
+        aucs = np.nan_to_num(_aucs(truth, entries, splits))
+        best = aucs == aucs.max(axis=0, initial=0)
+        table["wins"] = (best / np.maximum(best.sum(axis=0), 1)).mean(axis=1)
+    return table
+
+
+def _aucs(truth: np.ndarray, entries: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    columns = np.asfortranarray(weights, float)
+    found = parallel_map(lambda scores: weighted_auc(truth, scores, columns), entries, "Scoring")
+    return np.reshape(found, (len(entries), len(weights)))
+
+
+def _public_part(key: Submission, order: list[str], seed: int) -> np.ndarray:
+    if key.usage is not None:
+        return (key.usage[order] == PUBLIC).to_numpy()
+    return np.random.default_rng(seed).permutation(len(order)) < round(PUBLIC_SHARE * len(order))

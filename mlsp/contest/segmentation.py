@@ -1,0 +1,133 @@
+"""Training a segmenter, and measuring it against painted masks."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlsp.audio.clip import Clip
+from mlsp.audio.decode import AUDIO_SUFFIXES
+from mlsp.bags.segmenter import Segmenter
+from mlsp.bags.supervised import SHIPPED_SETTINGS, PixelForest, SavedSegmenter
+from mlsp.data.dataset import Dataset, Item
+from mlsp.data.load import Data, has_label_file, load_dataset
+from mlsp.data.masks import BIRD, read_mask, read_mask_folder
+from mlsp.errors import MlspError
+from mlsp.files import PathLike, check_outputs
+from mlsp.parallel import parallel_map, workers
+from mlsp.recipes.pipeline import held_out
+from mlsp.recipes.store import RecipeLike, load_recipe
+from mlsp.scoring.metrics import average_precision, micro_auc
+
+FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """The fitted segmenter, every segment in seconds and Hz, and ``scores`` against any masks."""
+
+    segmenter: Segmenter
+    items: list[Item]
+    segments: pd.DataFrame
+    scores: dict[str, float]
+
+
+def choose_segmenter(choice: Segmenter | PathLike) -> Segmenter:
+    """A segmenter by name, or from the file that it was saved in."""
+    if isinstance(choice, Segmenter):
+        return choice
+    if str(choice) not in Segmenter.registry and os.path.exists(choice):
+        return SavedSegmenter(file=str(choice))
+    return Segmenter.build(str(choice))
+
+
+def segment(
+    data: Data,
+    output: PathLike | None = None,
+    recipe: RecipeLike | None = None,
+    *,
+    segmenter: Segmenter | PathLike | None = None,
+    folds: int = FOLDS,
+    seed: int = 0,
+    jobs: int | None = None,
+) -> Segmentation:
+    """Segment an audio file, a folder of audio and masks, or a data set.
+
+    A supervised segmenter is trained on the masks, and scored on ``folds`` parts held out by
+    recording; 0 skips the scoring. ``output`` is where to save the segmenter.
+    """
+    if folds < 0 or folds == 1 or seed < 0:
+        raise MlspError("folds must be 0, or 2 or more, and the seed 0 or more.")
+    items, files = _recordings(data)
+    given = load_recipe(recipe) if recipe else None
+    chosen = choose_segmenter(segmenter or (given and given.segmenter) or SHIPPED_SETTINGS)
+    check_outputs([output], [*files, getattr(chosen, "file", None), given and given.source])
+    if given:
+        items = [
+            replace(item, clip=item.clip and item.clip.at(given.sample_rate)) for item in items
+        ]
+    painted = [item for item in items if item.mask]
+    with workers(jobs):
+        scores = evaluate_segmenter(chosen, painted, folds, seed) if painted and folds else {}
+        fitted = chosen.clone().fit(items, seed)
+        if output is not None:
+            fitted.save(output)
+        found = parallel_map(lambda item: _segments(fitted, item), items, "Segmenting")
+    return Segmentation(fitted, items, pd.concat(found, ignore_index=True), scores)
+
+
+def evaluate_segmenter(
+    segmenter: Segmenter, painted: list[Item], folds: int, seed: int
+) -> dict[str, float]:
+    """Per pixel: the AUC and average precision of the scores, and how well the segments match."""
+    learns = isinstance(segmenter, PixelForest)
+    if learns and len(painted) < 2:
+        return {}
+    parts = np.random.default_rng(seed).permutation(len(painted)) % (folds if learns else 1)
+    pixels = []
+    for held in held_out(parts):
+        fitted = segmenter.clone().fit(
+            [i for i, h in zip(painted, held, strict=True) if not h], seed
+        )
+        for item in (item for item, h in zip(painted, held, strict=True) if h):
+            assert item.clip and item.mask
+            classes = read_mask(item.mask, item.clip).on_grid(fitted.spectrogram, item.clip)
+            images = classes == BIRD, fitted.scores(item.clip), fitted.labels(item.clip) > 0
+            pixels.append([image.ravel() for image in images])
+    truth, scores, selected = (np.concatenate(part) for part in zip(*pixels, strict=True))
+    hits = int((truth & selected).sum())
+    return {
+        "pixel_auc": micro_auc(truth[None], scores[None]),
+        "average_precision": average_precision(truth, scores),
+        "precision": hits / max(int(selected.sum()), 1),
+        "recall": hits / max(int(truth.sum()), 1),
+        "f1": 2 * hits / max(int(selected.sum() + truth.sum()), 1),
+    }
+
+
+def _recordings(data: Data) -> tuple[list[Item], list[Path]]:
+    if isinstance(data, Dataset) or has_label_file(Path(data)):
+        dataset = load_dataset(data)
+        items, files = dataset.labelled + dataset.hidden, dataset.files()
+    else:
+        path = Path(data)
+        is_audio = path.suffix.lower() in AUDIO_SUFFIXES and not path.is_dir()
+        items = [Item(path.name, Clip(path))] if is_audio else read_mask_folder(path)
+        files = [
+            part.path for item in items for part in (item.clip, item.mask) if part and part.path
+        ]
+    if not items or not all(item.clip for item in items):
+        raise MlspError(f"{getattr(data, 'path', data)} has no audio to segment.")
+    return items, files
+
+
+def _segments(segmenter: Segmenter, item: Item) -> pd.DataFrame:
+    assert item.clip is not None
+    first, last, low, high = segmenter.boxes(item.clip).T
+    frame = segmenter.spectrogram.frame_seconds(item.clip.rate)
+    hz = segmenter.spectrogram.frequencies(item.clip.rate)
+    start = item.clip.start + (segmenter.spectrogram.window - frame) / 2
+    times = {"start": start + first * frame, "end": start + (last + 1) * frame}
+    return pd.DataFrame({"id": item.id, **times, "low_hz": hz[low], "high_hz": hz[high]})

@@ -1,0 +1,1 @@
+"""Data sets, and one module for each outside format."""

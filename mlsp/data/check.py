@@ -1,0 +1,148 @@
+"""Summarising a data set and listing every problem in it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlsp import cache
+from mlsp.audio.decode import probe
+from mlsp.data.annotations import MIN_OVERLAP, WINDOW_SECONDS
+from mlsp.data.dataset import Dataset, Item
+from mlsp.data.load import read_dataset
+from mlsp.data.masks import read_mask
+from mlsp.data.problems import Problems
+from mlsp.errors import MlspError, some
+from mlsp.files import PathLike
+from mlsp.parallel import parallel_map, workers
+
+_CLIPPED_SHARE = 0.001
+_SHORT_SECONDS = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """A summary, each species' count, and ``problems`` with a severity and a message."""
+
+    summary: dict[str, Any]
+    species: pd.DataFrame
+    problems: pd.DataFrame
+
+    @property
+    def ok(self) -> bool:
+        """Whether there are no errors. There may be warnings."""
+        return not (self.problems["severity"] == "error").any()
+
+
+def check(
+    data: PathLike,
+    *,
+    window: float = WINDOW_SECONDS,
+    min_overlap: float = MIN_OVERLAP,
+    jobs: int | None = None,
+) -> Check:
+    """Read every table and decode every recording of a data set."""
+    problems = Problems()
+    dataset = read_dataset(Path(data), problems, window=window, min_overlap=min_overlap)
+    summary: dict[str, Any] = {}
+    species = pd.DataFrame(columns=["species", "name", "recordings"])
+    if dataset is not None:
+        counts = dataset.labels.sum()
+        names = [dataset.species_names.get(code, "") for code in dataset.species]
+        species = pd.DataFrame(
+            {"species": dataset.species, "name": names, "recordings": counts.to_numpy()}
+        )
+        for count, wording in ((0, "No labelled recording"), (1, "Only one labelled recording")):
+            if rare := list(counts.index[counts == count]):
+                problems.warnings.append(f"{wording} holds: {some(rare)}.")
+        with workers(jobs):
+            readable = _check_recordings(dataset, problems)
+        summary = _summary(dataset, readable)
+    rows = [("error", message) for message in dict.fromkeys(problems.errors)]
+    rows += [("warning", message) for message in dict.fromkeys(problems.warnings)]
+    return Check(summary, species, pd.DataFrame(rows, columns=["severity", "message"]))
+
+
+def _summary(dataset: Dataset, readable: list[Item]) -> dict[str, Any]:
+    clips = [item.clip for item in readable if item.clip]
+    bags = [item.bag for item in dataset.items if item.bag]
+    return {
+        "layout": dataset.layout,
+        "recordings": len(dataset.items),
+        "labelled": len(dataset.labels),
+        "hidden": len(dataset.hidden),
+        "with_no_species": int((~dataset.labels.any(axis=1)).sum()),
+        "species": len(dataset.species),
+        "sites": len({item.site for item in dataset.items if item.site}),
+        "folds": 0 if dataset.folds is None else dataset.folds.nunique(),
+        "audio_seconds": round(sum(clip.seconds for clip in clips), 2),
+        "sample_rates": sorted({clip.native_rate for clip in clips}),
+        "masks": sum(bool(item.mask) for item in dataset.items),
+        "segments": sum(len(bag.instances) for bag in bags),
+        "empty_bags": sum(not len(bag.instances) for bag in bags),
+        "tables": dataset.table_names,
+    }
+
+
+def _check_recordings(dataset: Dataset, problems: Problems) -> list[Item]:
+    def inspect(item: Item) -> str | None:
+        try:
+            return _inspect(item, problems)
+        except MlspError as error:
+            if not any(str(error).removesuffix(".") in known for known in problems.errors):
+                problems.errors.append(str(error))
+            return None
+
+    earlier_errors, earlier_warnings = len(problems.errors), len(problems.warnings)
+    with_audio = [item for item in dataset.items if item.clip]
+    contents = parallel_map(inspect, with_audio, "Checking audio")
+    problems.errors[earlier_errors:] = sorted(problems.errors[earlier_errors:])
+    problems.warnings[earlier_warnings:] = sorted(problems.warnings[earlier_warnings:])
+    copies = defaultdict(list)
+    for item, content in zip(with_audio, contents, strict=True):
+        if content:
+            copies[content].append(item.id)
+    for ids in (ids for ids in copies.values() if len(ids) > 1):
+        where = _across(dataset, ids) or "more than once"
+        problems.warnings.append(f"Identical audio {where}: {some(ids)}.")
+    if dataset.groups is not None:
+        for group, members in dataset.groups.groupby(dataset.groups).groups.items():
+            if where := _across(dataset, list(members)):
+                problems.warnings.append(f"The group {group} is {where}.")
+    return [item for item, content in zip(with_audio, contents, strict=True) if content is not None]
+
+
+def _across(dataset: Dataset, ids: list[str]) -> str:
+    """Which split these recordings straddle, if any."""
+    labelled = [key for key in ids if key in dataset.labels.index]
+    if 0 < len(labelled) < len(ids):
+        return "on both sides of the split into labelled and hidden"
+    if dataset.folds is not None and dataset.folds[labelled].nunique() > 1:
+        return "on both sides of a split into folds"
+    return ""
+
+
+def _inspect(item: Item, problems: Problems) -> str:
+    """Note what is odd in a recording. Returns a digest of its samples, or "" for silence."""
+    clip = item.clip
+    assert clip is not None and clip.path is not None
+    samples = clip.raw()
+    finite = np.isfinite(samples)
+    silent = not finite.any() or np.ptp(samples[finite]) == 0
+    clipped = float(np.mean(np.abs(samples) >= 0.99))
+    seconds = probe(clip.path).seconds
+    findings = {
+        f"{(~finite).sum():,} samples are NaN or infinite, and read as silence": not finite.all(),
+        "it is digital silence": silent,
+        f"{clipped:.1%} of its samples are clipped": clipped > _CLIPPED_SHARE,
+        "it is very short, and is padded to one frame if need be": clip.seconds < _SHORT_SECONDS,
+        f"the window ends after the audio, at {seconds:g} s": (clip.end or 0) > seconds + 0.01,
+    }
+    name = str(clip.path) if clip.end is None else f"{clip.path} from {clip.start:g} s"
+    problems.warnings.extend(f"{name}: {text}." for text, found in findings.items() if found)
+    if item.mask:
+        read_mask(item.mask, clip)
+    return "" if silent else cache.digest(samples)

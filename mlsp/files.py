@@ -1,0 +1,122 @@
+"""Safe writing, and identifying files by their content."""
+
+import functools
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlsp.errors import MlspError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
+    """Yield a temporary path, for a file or a folder, that becomes ``path`` on success."""
+    target = Path(path).resolve()
+    partial = target.with_name(f".{target.stem[:40]}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            raise MlspError(f"Cannot write {path}: it is not an ordinary file.")
+        yield partial
+        if partial.is_dir():
+            if target.is_dir():
+                target.rmdir()
+        elif durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise MlspError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if os.path.isdir(partial):
+            shutil.rmtree(partial, ignore_errors=True)
+        elif os.path.exists(partial):
+            partial.unlink()
+
+
+def write_bytes(path: PathLike, content: bytes, *, durable: bool = True) -> None:
+    """Write atomically. A file that is checked when it is read need not be ``durable``."""
+    with atomic(path, durable=durable) as partial:
+        partial.write_bytes(content)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 atomically."""
+    write_bytes(path, text.encode(errors="surrogateescape"))
+
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse, before any work is done, output files that cannot or must not be written."""
+    targets = [Path(output) for output in outputs if output is not None]
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise MlspError("Two outputs have the same path. Give each its own.")
+    for target in targets:
+        folder = next(parent for parent in target.resolve().parents if parent.exists())
+        if target.is_dir():
+            raise MlspError(f"{target} is a folder. Name a file to write.")
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise MlspError(f"Cannot write {target}: {folder} is not a writable folder.")
+    existing = {_inode(target): target for target in targets if target.exists()}
+    for source in inputs if existing else ():
+        if source is not None and os.path.exists(source) and _inode(source) in existing:
+            raise MlspError(
+                f"{existing[_inode(source)]} is one of the inputs. Choose another output path."
+            )
+
+
+def check_new_folder(path: PathLike) -> None:
+    """Refuse to write a folder over anything."""
+    folder = Path(path)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise MlspError(f"{folder} exists and is not an empty folder. Choose a new one.")
+
+
+def _inode(path: PathLike) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def stamp(path: Path) -> tuple[int, int, int]:
+    """Facts that change when a file is rewritten or replaced."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise MlspError(f"{path}: {error.strerror}.") from error
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's content."""
+    return _file_digest(path, stamp(path))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _file_digest(path: Path, _stamp: tuple[int, int, int]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def visible_files(folder: Path, suffixes: Iterable[str], *, deep: bool = True) -> list[Path]:
+    """Files with one of the suffixes, in any letter case, without an operating system's litter."""
+    wanted = tuple(suffixes)
+    litter = (".", "~$", "__MACOSX", "$RECYCLE.BIN")
+    found = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if _inode(parent) in seen:  # A link that leads back.
+            folders.clear()
+            continue
+        seen.add(_inode(parent))
+        folders[:] = sorted(name for name in folders if deep and not name.startswith(litter))
+        found += [
+            Path(parent, name)
+            for name in names
+            if name.lower().endswith(wanted) and not name.startswith(litter)
+        ]
+    return sorted(found)

@@ -1,0 +1,73 @@
+"""Binary relevance: one classifier for each species."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveInt
+
+from mlsp.models.base import Inputs, Model
+from mlsp.parallel import parallel_map
+from mlsp.scaling import Scaler
+
+
+class BinaryRelevance(Model):
+    """A species that is always or never present in training gets its smoothed frequency.
+
+    ``select`` keeps each species' best columns by F-test. Given as a range, the number grows from
+    its start, for the rarest species, to its end, for the commonest.
+    """
+
+    select: PositiveInt | tuple[PositiveInt, PositiveInt] | None = None
+
+    def _fit_one(self, rows: np.ndarray, present: np.ndarray, seed: tuple[int, int]) -> Any:
+        """What to keep of one species' classifier."""
+        raise NotImplementedError
+
+    def _predict_one(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _rows(self, inputs: Inputs) -> np.ndarray:
+        return inputs.matrix()
+
+    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+        rows = self._rows(inputs)
+        self.columns_ = self._selected(rows, labels)
+
+        def fit_species(species: int) -> Any:
+            present = labels[:, species]
+            if present.all() or not present.any():
+                return None
+            return self._fit_one(self._columns(rows, species), present, (inputs.seed, species))
+
+        with warnings.catch_warnings(action="ignore"):  # Of convergence, which is close enough.
+            self.fitted_ = parallel_map(fit_species, range(labels.shape[1]), f"Fitting {self.name}")
+
+    def _predict(self, inputs: Inputs) -> np.ndarray:
+        rows = self._rows(inputs)
+        scores = np.tile(self.prior_, (len(rows), 1))
+        for species, fitted in enumerate(self.fitted_):
+            if fitted is not None:
+                scores[:, species] = self._predict_one(fitted, self._columns(rows, species))
+        return scores
+
+    def _columns(self, rows: np.ndarray, species: int) -> np.ndarray:
+        return rows if self.columns_ is None else rows[:, self.columns_[species]]
+
+    def _selected(self, rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray] | None:
+        if self.select is None:
+            return None
+        fewest, most = (self.select,) * 2 if isinstance(self.select, int) else self.select
+        positives = labels.sum(axis=0)
+        counts = np.interp(positives, [positives.min(), positives.max()], [fewest, most])
+        # With two classes, F grows with the size of the correlation.
+        order = np.argsort(-np.abs(correlations(rows, labels)), axis=1, kind="stable")
+        return [np.sort(best[: round(count)]) for best, count in zip(order, counts, strict=True)]
+
+
+def correlations(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Pearson correlation of each species with each column: (species, columns)."""
+    targets = labels.astype(np.float32)
+    standard = [Scaler().fit(side).transform(side) for side in (targets, rows)]
+    products: np.ndarray = standard[0].T @ standard[1] / len(rows)
+    return products

@@ -1,0 +1,93 @@
+"""Models made of other models: blends, two stages, and a switch."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from mlsp.models.base import Inputs, Model
+
+Members = Annotated[tuple[Model, ...], Field(min_length=1)]
+Space = Literal["linear", "log"]
+_LOG_FLOOR = 0.003  # Keeps one member's 0 from overruling the rest.
+
+
+def blend_scores(scores: np.ndarray, weights: np.ndarray, space: Space) -> np.ndarray:
+    """The weighted mean over the first axis, of the scores or of their logarithms."""
+    if space == "linear":
+        return np.average(scores, axis=0, weights=weights)
+    logs = np.average(np.log(scores + _LOG_FLOOR), axis=0, weights=weights)
+    return np.clip(np.exp(logs) - _LOG_FLOOR, 0, 1)
+
+
+class Blend(Model):
+    """A weighted mean of members, each of which may see its own features.
+
+    Members whose features are all absent are left out.
+    """
+
+    name = "blend"
+
+    members: Members
+    weights: tuple[PositiveFloat, ...] | None = None
+    space: Space = "linear"
+
+    def validate(self) -> str | None:
+        if self.weights is not None and len(self.weights) != len(self.members):
+            return f"there are {len(self.members)} members and {len(self.weights)} weights"
+        return None
+
+    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+        usable = [member.can_learn_from(inputs) for member in self.members]
+        self.weights_ = np.array(self.weights or [1.0] * len(self.members))[usable]
+        self.members_ = [
+            member.clone().fit(inputs, labels)
+            for member, use in zip(self.members, usable, strict=True)
+            if use
+        ]
+
+    def _predict(self, inputs: Inputs) -> np.ndarray:
+        scores = np.array([member.predict(inputs) for member in self.members_])
+        return blend_scores(scores, self.weights_, self.space)
+
+
+class TwoStage(Model):
+    """P(any bird) × P(species given any). The second stage trains on recordings with a bird."""
+
+    name = "two-stage"
+
+    any_bird: Model
+    species: Model
+
+    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+        occupied = labels.any(axis=1)
+        self.any_bird_ = self.any_bird.clone().fit(inputs, occupied[:, None])
+        self.species_ = self.species.clone().fit(inputs.take(occupied), labels[occupied])
+
+    def _predict(self, inputs: Inputs) -> np.ndarray:
+        scores: np.ndarray = self.any_bird_.predict(inputs) * self.species_.predict(inputs)
+        return scores
+
+
+class Switch(Model):
+    """One model for recordings in which no segment was found, and another for the rest.
+
+    Both train on every recording.
+    """
+
+    name = "switch"
+    reads = "bags"
+
+    no_segments: Model
+    segments: Model
+
+    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+        self.no_segments_ = self.no_segments.clone().fit(inputs, labels)
+        self.segments_ = self.segments.clone().fit(inputs, labels)
+
+    def _predict(self, inputs: Inputs) -> np.ndarray:
+        found = np.array([len(recording.instances()) > 0 for recording in inputs.recordings])
+        scores = np.empty((len(inputs), len(self.prior_)))
+        scores[found] = self.segments_.predict(inputs.take(found))
+        scores[~found] = self.no_segments_.predict(inputs.take(~found))
+        return scores

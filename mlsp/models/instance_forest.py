@@ -1,0 +1,50 @@
+"""The single-instance comparison of Briggs et al. 2012, section V A."""
+
+import numpy as np
+from pydantic import PositiveInt
+
+from mlsp.data.dataset import UNLABELLED_INSTANCE
+from mlsp.errors import MlspError
+from mlsp.models.base import Inputs, Model
+from mlsp.parallel import parallel_map
+from mlsp.trees import Trees, grow_tree, tree_arrays, tree_seeds
+
+
+class InstanceForest(Model):
+    """A random forest on labelled segments. A bag's score is that of its best segment.
+
+    ``filtered`` scores only the segments that someone could identify, as the paper's second
+    variant does. That uses knowledge of the held-out bags, so it is an upper bound, not a method.
+    """
+
+    name = "instance-forest"
+    reads = "bags"
+
+    trees: PositiveInt = 100
+    filtered: bool = False
+
+    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+        known = [
+            (bag.instances, bag.species)
+            for recording in inputs.recordings
+            if (bag := recording.bag) and bag.species is not None and not recording.segmenter
+        ]
+        if not any((species != UNLABELLED_INSTANCE).any() for _, species in known):
+            raise MlspError(f"{self.name} needs stored bags with an *instance_labels.txt file.")
+        instances, species = (np.concatenate(part) for part in zip(*known, strict=True))
+        rows = np.asfortranarray(instances[species != UNLABELLED_INSTANCE], np.float32)
+        # Squared error on one-hot targets is the Gini impurity.
+        targets = np.eye(labels.shape[1])[species[species != UNLABELLED_INSTANCE]]
+        seeds = tree_seeds(self.trees, inputs.seed)
+        self.forest_ = Trees().join(
+            parallel_map(lambda seed: tree_arrays(grow_tree(rows, targets, seed)), seeds)
+        )
+
+    def _predict(self, inputs: Inputs) -> np.ndarray:
+        scores = []
+        for recording in inputs.recordings:
+            instances = recording.instances()
+            if self.filtered and recording.bag and recording.bag.identified is not None:
+                instances = instances[recording.bag.identified]
+            scores.append(self.forest_.predict(instances).max(axis=0, initial=0))
+        return np.array(scores)

@@ -1,0 +1,63 @@
+"""Kernel ridge regression whose held-out scores come in closed form.
+
+The solution is spanned by at most ``LANDMARKS`` training recordings (the Nyström method), so time
+and memory grow linearly past that size. Up to it, the solution is exact.
+"""
+
+import numpy as np
+import scipy.linalg
+
+LANDMARKS = 2_000
+_JITTER = 1e-4  # Above float32 rounding, so that the landmarks' kernel stays positive definite.
+
+
+def choose_landmarks(labels: np.ndarray, seed: int) -> np.ndarray:
+    """Sorted rows, drawn with more chance for recordings of rare species."""
+    rarity = (labels / np.maximum(labels.sum(axis=0), 1)).sum(axis=1) + 1 / len(labels)
+    keys = np.random.default_rng(seed).exponential(size=len(labels)) / rarity
+    return np.sort(np.argsort(keys, kind="stable")[:LANDMARKS])
+
+
+class RidgeSolution:
+    """``weights`` turns a recording's kernel with the landmarks into its scores.
+
+    ``kernel`` is (recordings, landmarks), and ``landmarks`` are their rows in it.
+    """
+
+    def __init__(
+        self, kernel: np.ndarray, landmarks: np.ndarray, targets: np.ndarray, penalty: float
+    ) -> None:
+        identity = np.eye(len(landmarks))
+        self.kernel = kernel.astype(float)
+        self.kernel[landmarks] += _JITTER * identity
+        if len(landmarks) == len(kernel):
+            self.influence = scipy.linalg.inv(self.kernel + penalty * identity, assume_a="pos")
+        else:
+            root = scipy.linalg.cholesky(self.kernel[landmarks], lower=True)
+            features = scipy.linalg.solve_triangular(root, self.kernel.T, lower=True)
+            gram = features @ features.T + penalty * identity
+            back = scipy.linalg.solve_triangular(root.T, scipy.linalg.inv(gram, assume_a="pos"))
+            self.influence = back @ features
+        self.weights: np.ndarray = self.influence @ targets
+        self.residuals = targets - self.kernel @ self.weights
+
+    def without(self, rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        """What to add to the scores of ``queries`` had these training rows been left out."""
+        influence = self.influence[:, rows]
+        leverage = self.kernel[rows] @ influence
+        errors = np.linalg.solve(np.eye(len(rows)) - leverage, self.residuals[rows])
+        correction: np.ndarray = -(queries @ influence) @ errors
+        return correction
+
+    def held_out(self, queries: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """Each training recording's scores from a fit without its unit."""
+        scores: np.ndarray = queries @ self.weights
+        for rows in rows_by_unit(units):
+            scores[rows] += self.without(rows, queries[rows])
+        return scores
+
+
+def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:
+    """The rows of each unit."""
+    order = np.argsort(units, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(units[order])) + 1)

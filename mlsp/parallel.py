@@ -1,0 +1,105 @@
+"""Threads and progress.
+
+The hot loops release the GIL, so threads share one cache and start at no cost. Each library's
+own thread pool is held to one thread, which makes results the same for any number of jobs.
+"""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+import cv2
+import joblib
+import scipy.linalg  # noqa: F401  Loads scipy's BLAS, so that it can be limited.
+from threadpoolctl import threadpool_limits
+
+from mlsp.errors import MlspError
+
+log = logging.getLogger("mlsp")
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_SECONDS_BETWEEN_LINES = 10
+
+
+def job_count(jobs: int | None = None) -> int:
+    """The number of workers to use. None inherits it, or takes every core, as -1 does."""
+    if jobs is not None and jobs < 1 and jobs != -1:
+        raise MlspError(f"jobs must be 1 or more, or -1 for every core, not {jobs}.")
+    chosen = jobs or _jobs.get() or -1
+    return int(joblib.cpu_count()) if chosen == -1 else chosen
+
+
+@contextmanager
+def workers(jobs: int | None = None) -> Iterator[None]:
+    """Use this many threads for the work inside."""
+    count = job_count(jobs)
+    restore = one_library_thread() if _jobs.get() is None else None
+    token = _jobs.set(count)
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
+        if restore:
+            restore()
+
+
+def one_library_thread() -> Callable[[], None]:
+    """Hold BLAS, OpenMP and OpenCV to one thread each. Returns a function that undoes it."""
+    opencv_threads, limits = cv2.getNumThreads(), threadpool_limits(1)
+    cv2.setNumThreads(1)
+
+    def restore() -> None:
+        limits.restore_original_limits()
+        cv2.setNumThreads(opencv_threads)
+
+    return restore
+
+
+def thread_pool(jobs: int) -> ThreadPoolExecutor:
+    """A pool whose threads start no more threads."""
+    return ThreadPoolExecutor(jobs, initializer=_jobs.set, initargs=(1,))
+
+
+def parallel_map(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], description: str = ""
+) -> list[_Result]:
+    """``[function(item) for item in items]``, in order, showing progress if described."""
+    jobs = min(job_count(), len(items))
+    if jobs <= 1:
+        return list(progress(map(function, items), len(items), description))
+    pool = thread_pool(jobs)
+    try:
+        return list(progress(pool.map(function, items), len(items), description))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def progress(items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
+    """Show slow work on standard error: a bar on a terminal, a line now and then elsewhere."""
+    if not description or not log.isEnabledFor(logging.INFO):
+        yield from items
+        return
+    remaining = enumerate(items, start=1)
+    shown = time.monotonic()
+    for done, item in remaining:
+        yield item
+        waited = time.monotonic() - shown
+        if waited > 1 and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.markup import escape
+            from rich.progress import track
+
+            rest = (item for _, item in remaining)
+            yield from track(
+                rest, escape(description), total, done, console=Console(stderr=True), transient=True
+            )
+        elif waited > _SECONDS_BETWEEN_LINES:
+            log.info("%s: %d of %d", description, done, total)
+            shown = time.monotonic()

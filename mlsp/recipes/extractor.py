@@ -1,0 +1,148 @@
+"""The fitted front half of a pipeline: from recordings to feature sets."""
+
+import inspect
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlsp.catalog import Plugin, Recording, describe_failure, plugin_file
+from mlsp.component import Component
+from mlsp.data.dataset import Item
+from mlsp.errors import MlspError
+from mlsp.models import FeatureSet, Inputs
+from mlsp.parallel import job_count, parallel_map
+from mlsp.recipes.recipe import Recipe
+
+SEGMENTATION = "(segmentation)"
+
+
+class Extractor(Component):
+    """A segmenter and plugins, fitted on training recordings only.
+
+    ``seconds`` holds the time spent on each feature set. Work that sets share, such as decoding,
+    is charged to the first that needs it.
+    """
+
+    family = "extractor"
+    name = "extractor"
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    def fit(
+        self, recipe: Recipe, items: Sequence[Item], labels: pd.DataFrame, groups: np.ndarray | None
+    ) -> Inputs:
+        """Learn from the training recordings, and return their features."""
+        self.sample_rate_, self.seed_ = recipe.sample_rate, recipe.seed or 0
+        self.segmenter_ = None
+        if recipe.segmenter:
+            with self._running(SEGMENTATION):
+                self.segmenter_ = recipe.segmenter.clone().fit(self._bind(items), self.seed_)
+        self.plugins_ = {key: plugin.clone() for key, plugin in recipe.features.items()}
+        recordings = self._prepared(items, training=True)
+        self.columns_: dict[str, list[str]] = {}
+        self.medians_: dict[str, np.ndarray] = {}
+        for key, plugin in self.plugins_.items():
+            with self._running(key):
+                plugin.seed = self.seed_
+                plugin.fit(recordings, labels.copy())
+                self.columns_[key] = [str(column) for column in plugin.columns()]
+        return Inputs(self._sets(recordings, training=True), recordings, self.seed_, groups)
+
+    def transform(self, items: Sequence[Item]) -> Inputs:
+        """The features of any recordings."""
+        recordings = self._prepared([item.without_annotations() for item in items], training=False)
+        return Inputs(self._sets(recordings, training=False), recordings, self.seed_)
+
+    def frame(self, inputs: Inputs) -> pd.DataFrame:
+        """Features as a table, with columns named ``set/column``."""
+        columns = [f"{key}/{column}" for key in inputs.sets for column in self.columns_[key]]
+        ids = pd.Index([recording.id for recording in inputs.recordings], name="id")
+        return pd.DataFrame(inputs.matrix(), ids, columns)
+
+    def _bind(self, items: Sequence[Item]) -> list[Recording]:
+        names = [field.name for field in fields(Item) if field.name != "clip"]
+        return [
+            Recording(
+                **{name: getattr(item, name) for name in names},
+                clip=item.clip and item.clip.at(self.sample_rate_),
+                segmenter=self.segmenter_,
+            )
+            for item in items
+        ]
+
+    def _prepared(self, items: Sequence[Item], *, training: bool) -> list[Recording]:
+        """One pass in which each recording is decoded once for all plugins."""
+
+        def prepare(recording: Recording) -> None:
+            for key, plugin in self.plugins_.items():
+                with self._running(key, share):
+                    plugin.prepare(recording, training=training)
+            if recording.segmenter:
+                with self._running(SEGMENTATION, share):
+                    recording.instances()
+            recording.audio.is_silent()
+
+        recordings = self._bind(items)
+        share = 1 / max(min(job_count(), len(recordings)), 1)
+        if self.sample_rate_:
+            parallel_map(prepare, recordings, "Reading audio")
+        return recordings
+
+    def _sets(self, recordings: list[Recording], *, training: bool) -> dict[str, FeatureSet]:
+        sets = {}
+        for key, plugin in self.plugins_.items():
+            with self._running(key):
+                values = self._checked(key, plugin, recordings)
+                hz = plugin.column_hz(self.sample_rate_) if self.sample_rate_ else None
+            if hz is not None and values.size:
+                unheard = np.array([[r.audio.highest_hz] for r in recordings]) < hz
+                if training:
+                    heard = np.ma.array(values, mask=unheard & ~unheard.all(axis=0))
+                    medians = np.ma.median(heard, axis=0) if unheard.any() else np.median(values, 0)
+                    self.medians_[key] = np.asarray(medians)
+                values = np.where(unheard, self.medians_[key], values)
+            sets[key] = FeatureSet(values, plugin.column_sources())
+        return sets
+
+    def _checked(self, key: str, plugin: Plugin, recordings: list[Recording]) -> np.ndarray:
+        shape = len(recordings), len(self.columns_[key])
+        if not recordings:
+            return np.zeros(shape, np.float32)
+        with np.errstate(over="ignore"):
+            values = np.asarray(plugin.transform(recordings), np.float32)
+        values = values[:, None] if values.ndim == 1 else values
+        if values.shape != shape:
+            raise MlspError(
+                f"The features {key!r} have the shape {values.shape}, but there are "
+                f"{shape[0]} recordings and {shape[1]} named columns."
+            )
+        if len(bad := np.argwhere(~np.isfinite(values))):
+            row, column = bad[0]
+            raise MlspError(
+                f"The feature {key}/{self.columns_[key][column]} is {values[row, column]} "
+                f"for the recording {recordings[row].id}. Features must be finite."
+            )
+        return values
+
+    @contextmanager
+    def _running(self, key: str, share: float = 1) -> Iterator[None]:
+        """Time a step, and report a failure in a user's plugin by its file and line."""
+        started = time.perf_counter()
+        try:
+            yield
+        except MlspError:
+            raise
+        except Exception as error:
+            plugin = type(self.plugins_[key]) if key != SEGMENTATION else None
+            if plugin is None or plugin.__module__.startswith(("mlsp_features.", "__main__")):
+                raise
+            source = plugin_file(plugin) or Path(inspect.getfile(plugin))
+            raise MlspError(describe_failure(error, source)) from error
+        self.seconds[key] += (time.perf_counter() - started) * share

@@ -1,0 +1,220 @@
+"""The report of each kind of result."""
+
+import re
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+
+from mlsp.audio import decode
+from mlsp.audio.clip import Clip
+from mlsp.contest.ablation import Ablation
+from mlsp.contest.cv import CrossValidation
+from mlsp.contest.explain import key_templates, worst_mistakes
+from mlsp.contest.leaderboard import Leaderboard
+from mlsp.contest.segmentation import Segmentation
+from mlsp.files import PathLike, atomic, check_outputs
+from mlsp.parallel import progress, workers
+from mlsp.report import plots
+from mlsp.report.media import STYLE, audio_uri, figure_uri, picture_uri
+from mlsp.report.page import Card, Section, write_page
+from mlsp.survey.scan import Scan
+
+_MISTAKES_OF_EACH_KIND, _TEMPLATES_PER_SPECIES = 6, 3
+_TOP_DETECTIONS, _SPECIES_DRAWN, _ENTRIES_DRAWN = 12, 40, 60
+_LONGEST_EXCERPT_SECONDS = 20
+Page = tuple[str, list[str], list[Section]]
+
+
+def write_report(
+    result: CrossValidation | Ablation | Leaderboard | Scan,
+    path: PathLike,
+    *,
+    jobs: int | None = None,
+) -> None:
+    """Write the result of a cross-validation, ablation, leaderboard or scan as one HTML page."""
+    check_outputs([path], result.inputs())
+    with workers(jobs), matplotlib.rc_context(STYLE):
+        if isinstance(result, CrossValidation):
+            write_page(path, *_cross_validation(result))
+        elif isinstance(result, Ablation):
+            write_page(path, *_ablation(result))
+        elif isinstance(result, Leaderboard):
+            write_page(path, *_leaderboard(result))
+        else:
+            write_page(path, *_scan(result))
+
+
+def draw_segments(result: Segmentation, folder: PathLike) -> list[Path]:
+    """Write a picture of each recording's segments, and return the paths."""
+    names = [re.sub(r"[^\w.@-]+", "_", item.id) for item in result.items]
+    paths = [Path(folder, f"{name}.segments.png") for name in names]
+    check_outputs(paths, [item.mask.path for item in result.items if item.mask])
+    for item, path in progress(zip(result.items, paths, strict=True), len(paths), "Drawing"):
+        assert item.clip is not None
+        with atomic(path) as partial, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure = plots.segmentation_figure(item.clip, result.segmenter, item.id)
+            figure.savefig(partial, format="png")
+    return paths
+
+
+def _listen(title: str, text: str, clip: Clip | None) -> Card:
+    if clip is None:
+        return Card(title, text)
+    if clip.path and clip.seconds > _LONGEST_EXCERPT_SECONDS:
+        clip = replace(clip, end=clip.start + _LONGEST_EXCERPT_SECONDS)
+        text += f" The first {_LONGEST_EXCERPT_SECONDS} s are shown."
+    return Card(title, text, figure_uri(plots.spectrogram_figure(clip)), audio_uri(clip))
+
+
+def _cross_validation(result: CrossValidation) -> Page:
+    dataset, (low, high) = result.dataset, result.interval
+    notes = [
+        f"{len(result.truth)} recordings, {len(dataset.species)} species, "
+        f"{result.folds.nunique()} folds. Micro-AUC {result.scores['micro_auc']:.4f}, "
+        f"with a 95% interval of {low:.4f} to {high:.4f}."
+    ]
+    species = result.per_species.copy()
+    if any(dataset.species_names.values()):
+        species.insert(1, "name", species["species"].map(dataset.species_names))
+    clips = {item.id: item.clip for item in dataset.items}
+    mistakes = [
+        _listen(
+            f"{'Missed' if present else 'False alarm'}: {name}, score {score:.3f}",
+            f"{key}. Labelled: {', '.join(result.truth.columns[result.truth.loc[key]]) or 'nothing'}.",
+            clips[key],
+        )
+        for key, name, score, present in worst_mistakes(result, _MISTAKES_OF_EACH_KIND).to_numpy()
+    ]
+    roc = plots.roc_figure(result.truth, {result.recipe.name: result.predictions})
+    sections = [
+        Section("Scores", table=pd.DataFrame([result.scores])),
+        Section("ROC curve", "All species pooled.", figure_uri(roc)),
+        Section(
+            "Species",
+            "Weakest first. Few positives make a noisy score.",
+            table=species.sort_values("auc"),
+        ),
+        Section(
+            "Worst mistakes", "A confident false alarm is often a missing label.", cards=mistakes
+        ),
+    ]
+    templates = [
+        Card(
+            name,
+            "" if found else "No template of its own.",
+            strip=[
+                (
+                    picture_uri(t.picture),
+                    f"r = {t.correlation:.2f}, {t.hz / 1000:.1f} kHz, {t.source}",
+                )
+                for t in found
+            ],
+        )
+        for name, found in key_templates(result, _TEMPLATES_PER_SPECIES).items()
+    ]
+    if templates:
+        text = (
+            "Cut from the species' own recordings, and ranked by correlation with it in the others."
+        )
+        sections.append(Section("Templates that each species relies on", text, cards=templates))
+    return (
+        f"Cross-validation of {result.recipe.name} on {dataset.path.resolve().name}",
+        notes,
+        sections,
+    )
+
+
+def _ablation(result: Ablation) -> Page:
+    table = result.table
+    labels = [f"{kind}: {name}" for kind, name in table[["kind", "name"]].to_numpy()]
+    changes = table[["change", "change_low", "change_high"]]
+    figure = plots.intervals_figure(labels, changes, "Change in micro-AUC", zero=True)
+    text = (
+        "Against the first row, with 95% paired bootstrap intervals. Grey ones include no change."
+    )
+    by_species = "The change in a species' AUC when a set is left out, or under another recipe."
+    roc = plots.roc_figure(result.dataset.labels, result.predictions)
+    sections = [
+        Section("What changes the score", text, figure_uri(figure), table),
+        Section(
+            "Cost", "Seconds cover all folds, and fall when the cache is warm.", table=result.costs
+        ),
+        Section("ROC curves", "From the first repeat.", figure_uri(roc)),
+        Section("Species", by_species, table=result.per_species.sort_values("change")),
+    ]
+    notes = [f"{len(result.dataset.labels)} recordings. Every row uses the same folds."]
+    return f"Ablation on {result.dataset.path.resolve().name}", notes, sections
+
+
+def _leaderboard(result: Leaderboard) -> Page:
+    part = "private" if "private" in result.table else "public"
+    top = result.table.head(_ENTRIES_DRAWN)
+    wins = "Wins is the share of random re-splits in which an entry is first on the private part."
+    sections = [Section("Ranking", wins if part == "private" else "", table=result.table)]
+    if len(top):
+        bounds = top[[part, f"{part}_low", f"{part}_high"]]
+        spread = plots.intervals_figure(list(top["submission"]), bounds, f"Micro-AUC, {part} part")
+        roc = plots.roc_figure(result.truth, result.predictions)
+        sections.append(Section("Scores", "With 95% bootstrap intervals.", figure_uri(spread)))
+        if part == "private":
+            sections.append(Section("Shake-up", figure=figure_uri(plots.shake_up_figure(top))))
+        sections.append(Section("ROC curves", f"The leaders, on the {part} part.", figure_uri(roc)))
+    if len(result.invalid):
+        sections.append(Section("Invalid files", table=result.invalid))
+    return "Leaderboard", result.notes, sections
+
+
+def _scan(result: Scan) -> Page:
+    effort, counts = result.tally.by_hour()
+    totals = counts.sum().sort_values(ascending=False, kind="stable")
+    totals = totals[totals > 0]
+    sections = [
+        Section("Detections", "Counted in windows.", table=totals.reset_index(name="detections"))
+    ]
+    for level, heading, unknown in (
+        ("site", "site", ""),
+        ("date", "day", ""),
+        ("hour", "hour", -1),
+    ):
+        hours = effort.groupby(level=level).sum().drop(unknown, errors="ignore") / 3600
+        if len(hours) and len(totals):
+            found = counts[totals.index[:_SPECIES_DRAWN]].groupby(level=level).sum()
+            rates = found.loc[hours.index].div(hours, axis=0).T
+            if level != "site":
+                rates = rates.reindex(columns=range(24) if level == "hour" else _days(hours.index))
+            figure = figure_uri(plots.heat_figure(rates, "Detections per recorded hour"))
+            text = "The commonest species. Grey means that nothing was recorded."
+            sections.append(Section(f"Species by {heading}", text, figure))
+    cards = []
+    for score, species, source, start, end in sorted(
+        result.tally.best.values(), key=lambda example: -example.score
+    )[:_TOP_DETECTIONS]:
+        rate = source.info.sample_rate
+        last = min(end, start + _LONGEST_EXCERPT_SECONDS * rate)
+        samples = decode.read(source.path, start, last, channel=source.channel)
+        clip = replace(Clip.from_samples(samples, rate), start=start / rate)
+        cards.append(
+            _listen(
+                f"{species}, score {score:.3f}", f"{source.name} at {start / rate:.1f} s.", clip
+            )
+        )
+    sections.append(
+        Section("Top detections", "The best of each species. Check by ear.", cards=cards)
+    )
+    if len(result.skipped):
+        sections.append(Section("Skipped files", table=result.skipped))
+    return (
+        "Scan",
+        [f"{len(result.files)} files, {effort.sum() / 3600:.2f} hours scanned."],
+        sections,
+    )
+
+
+def _days(recorded: pd.Index) -> list[str]:
+    """Every day of the survey, unless a recorder's unset clock would stretch it over years."""
+    days = pd.date_range(min(recorded), max(recorded))
+    return list(days.strftime("%Y-%m-%d") if len(days) <= 3 * 366 else recorded)

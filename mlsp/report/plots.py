@@ -1,0 +1,129 @@
+"""Figures. Each takes finished numbers, and none touches pyplot's global state."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mlsp.audio.clip import Clip
+from mlsp.audio.noise import whiten_for_features
+from mlsp.audio.spectrogram import Spectrogram, decibels
+from mlsp.bags.segmenter import Segmenter
+from mlsp.scoring import metrics
+
+_BLUE, _ORANGE, _GREY = "#1f6fb2", "#d1600f", "#8793a0"
+_MOST_CURVES, _MOST_TICKS, _LONGEST_LABEL = 8, 24, 48
+_MOST_FRAMES_DRAWN = 4_000
+
+
+def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Figure:
+    """Pooled ROC curves of the first few entries."""
+    figure = Figure((5, 4))
+    axes = figure.subplots()
+    lines, labels = [], []
+    for name, scores in list(predictions.items())[:_MOST_CURVES]:
+        pair = truth.to_numpy(bool), scores.to_numpy(float)
+        curve = metrics.roc_curve(*pair)
+        lines += axes.plot(curve["false_positive_rate"], curve["true_positive_rate"], linewidth=1.3)
+        labels.append(f"{metrics.micro_auc(*pair):.3f}  {_short(name)}")
+    axes.plot([0, 1], [0, 1], ":", color=_GREY)
+    axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 1), ylim=(0, 1.01))
+    axes.legend(lines, labels, loc="lower right")
+    return figure
+
+
+def intervals_figure(
+    labels: list[str], rows: pd.DataFrame, axis: str, *, zero: bool = False
+) -> Figure:
+    """Rows of (value, low, high). With ``zero``, intervals that include 0 are grey."""
+    figure = Figure((6, 0.6 + 0.24 * len(labels)))
+    axes = figure.subplots()
+    value, low, high = rows.to_numpy(float).T
+    colours = np.where(zero & (low <= 0) & (high >= 0), _GREY, _BLUE).tolist()
+    positions = np.arange(len(labels))
+    axes.hlines(positions, low, high, colors=colours)
+    axes.scatter(value, positions, c=colours, s=18)
+    if zero:
+        axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.set_yticks(positions, [_short(label) for label in labels])
+    axes.set(xlabel=axis, ylim=(len(labels) - 0.5, -0.5))
+    return figure
+
+
+def shake_up_figure(table: pd.DataFrame) -> Figure:
+    """Each entry's line from its public rank to its private one."""
+    figure = Figure((4, 0.8 + 0.24 * len(table)))
+    axes = figure.subplots()
+    for position, row in enumerate(table.to_dict("records"), start=1):
+        colour = _GREY if row["move"] == 0 else _BLUE if row["move"] > 0 else _ORANGE
+        axes.plot([0, 1], [row["public_rank"], position], "o-", color=colour, markersize=4)
+        axes.text(
+            1.06, position, f"{row['private_rank']}. {_short(row['submission'])}", va="center"
+        )
+    axes.set_xticks([0, 1], ["Public rank", "Private rank"])
+    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.set(xlim=(-0.05, 1.05), ylim=(max(len(table), table["public_rank"].max()) + 0.5, 0.5))
+    return figure
+
+
+def heat_figure(table: pd.DataFrame, legend: str) -> Figure:
+    """A table of non-negative numbers. NaN, which means not recorded, is grey."""
+    figure = Figure((min(2.5 + 0.35 * table.shape[1], 9), 1 + 0.2 * len(table)))
+    axes = figure.subplots()
+    axes.set_facecolor("#d8dee4")
+    image = axes.imshow(
+        table.to_numpy(float), cmap="Blues", aspect="auto", vmin=0, interpolation="none"
+    )
+    ticks = range(0, table.shape[1], -(-table.shape[1] // _MOST_TICKS))
+    names = [_short(str(table.columns[tick])) for tick in ticks]
+    axes.set_xticks(ticks, names, rotation=90 if max(map(len, names)) > 3 else 0)
+    axes.set_yticks(range(len(table)), [_short(str(name)) for name in table.index])
+    figure.colorbar(image, label=legend, fraction=0.04)
+    return figure
+
+
+def spectrogram_figure(clip: Clip) -> Figure:
+    """A small spectrogram."""
+    figure = Figure((4.2, 1.9))
+    _draw(figure.subplots(), decibels(Spectrogram().of(clip)), Spectrogram(), clip)
+    return figure
+
+
+def segmentation_figure(clip: Clip, segmenter: Segmenter, title: str = "") -> Figure:
+    """The spectrogram, the denoised spectrogram, and the outlined segments."""
+    figure = Figure((11, 7), layout="constrained")
+    grid, labels = segmenter.spectrogram, segmenter.labels(clip)
+    magnitudes = grid.of(clip)
+    denoised = whiten_for_features(magnitudes)
+    panels = {"Spectrogram": decibels(magnitudes), "Denoised": denoised}
+    panels[f"{labels.max()} segments"] = denoised
+    for axes, (name, image) in zip(figure.subplots(3), panels.items(), strict=True):
+        extent = _draw(axes, image, grid, clip)
+        axes.set_title(name, loc="left")
+        axes.label_outer()
+    if labels.any() and min(labels.shape) > 1:
+        axes.contour(
+            labels > 0, [0.5], colors=_ORANGE, linewidths=0.9, extent=extent, origin="lower"
+        )
+    figure.suptitle(title, parse_math=False)
+    return figure
+
+
+def _draw(
+    axes: Axes, image: np.ndarray, grid: Spectrogram, clip: Clip
+) -> tuple[float, float, float, float]:
+    seconds = image.shape[1] * grid.frame_seconds(clip.rate)
+    extent = clip.start, clip.start + seconds, 0.0, (grid.sample_rate or clip.rate) / 2000
+    step = -(-image.shape[1] // _MOST_FRAMES_DRAWN)
+    image = np.maximum.reduceat(image, range(0, image.shape[1], step), axis=1)
+    low, high = np.quantile(image, [0.3, 0.9995])
+    axes.imshow(
+        image, cmap="Greys", origin="lower", aspect="auto", extent=extent, vmin=low, vmax=high
+    )
+    axes.set(xlabel="Seconds", ylabel="kHz")
+    return extent
+
+
+def _short(label: str) -> str:
+    label = "".join(character if character.isprintable() else " " for character in label)
+    return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]

@@ -1,0 +1,62 @@
+"""Seeded multi-label stratification that keeps groups together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlsp.errors import MlspError
+
+
+def stratify(
+    labels: np.ndarray, shares: Sequence[float], *, groups: np.ndarray | None = None, seed: int = 0
+) -> np.ndarray:
+    """Assign each recording to a part, giving each part its share of every species.
+
+    This is iterative stratification (Sechidis, Tsoumakas and Vlahavas 2011) over whole groups:
+    the rarest species goes first, each group to the part that most lacks that species. No part
+    is left empty.
+    """
+    random = np.random.default_rng(seed)
+    group_of = np.unique(np.arange(len(labels)) if groups is None else groups, return_inverse=True)[
+        1
+    ]
+    count = group_of.max(initial=-1) + 1
+    if count < len(shares):
+        unit = "recordings" if groups is None else "groups of recordings"
+        raise MlspError(f"{count} labelled {unit} cannot be split into {len(shares)} parts.")
+    # Two more columns balance the recordings with no species, and the parts' sizes.
+    columns = np.column_stack([labels, ~labels.any(axis=1), np.ones(len(labels))])
+    holds = np.zeros((count, columns.shape[1]))
+    np.add.at(holds, group_of, columns)
+    lacking = np.outer(np.divide(shares, sum(shares)), holds.sum(axis=0))
+    order = random.permutation(count)
+    order = order[np.argsort(-holds[order, -1], kind="stable")]
+    part_of = np.full(count, -1)
+    left = holds.sum(axis=0)
+    while left[-1]:
+        rarest = int(np.where(left[:-1] > 0, left[:-1], np.inf).argmin())
+        for group in order[(holds[order, rarest] > 0) & (part_of[order] < 0)]:
+            # Large groups mix many species, so for them the balance of sizes comes first.
+            first, second = (rarest, -1) if holds[group, -1] == 1 else (-1, rarest)
+            keys = (
+                random.random(len(shares)),
+                lacking[:, second].round(6),
+                lacking[:, first].round(6),
+            )
+            part_of[group] = part = np.lexsort(keys)[-1]
+            lacking[part] -= holds[group]
+            left -= holds[group]
+    for empty in np.setdiff1d(np.arange(len(shares)), part_of):
+        part_of[order[part_of[order] == np.bincount(part_of).argmax()][-1]] = empty
+    parts: np.ndarray = part_of[group_of]
+    return parts
+
+
+def make_folds(
+    labels: np.ndarray, folds: int, *, groups: np.ndarray | None = None, seed: int = 0
+) -> np.ndarray:
+    """Each recording's fold. With fewer groups than folds, each group is a fold."""
+    if folds < 2:
+        raise MlspError(f"Cross-validation needs at least 2 folds, not {folds}.")
+    units = len(labels) if groups is None else len(np.unique(groups))
+    return stratify(labels, [1] * max(min(folds, units), 2), groups=groups, seed=seed)

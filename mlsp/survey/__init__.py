@@ -1,0 +1,1 @@
+"""Training a model to keep, and scanning long recordings with it."""

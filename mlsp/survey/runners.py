@@ -1,0 +1,129 @@
+"""Where a scan's tasks run: on threads, in local processes, or on a Dask cluster."""
+
+import functools
+import logging
+import os
+import uuid
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from itertools import chain, islice
+from typing import Any
+
+from mlsp.errors import MlspError, import_extra
+from mlsp.parallel import thread_pool
+from mlsp.survey import worker
+from mlsp.survey.model import TrainedModel
+from mlsp.survey.plan import Piece
+from mlsp.survey.worker import Outcome, Shipment
+
+log = logging.getLogger("mlsp")
+
+Task = list[Piece]
+Results = Generator[tuple[Task, list[Outcome]], None, None]
+_CONNECTION_SECONDS = 10
+_TRIES_ALONE = 2
+
+
+def on_threads(model: TrainedModel, tasks: Iterator[Task], jobs: int) -> Results:
+    """Threads start at once, which suits a short scan."""
+    pool = thread_pool(jobs)
+    try:
+        score = functools.partial(worker.score_pieces, model)
+        for task, future in _completed(pool, score, tasks, 2 * jobs, {}):
+            yield task, future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_processes(shipment: Shipment, tasks: Iterator[Task], jobs: int) -> Results:
+    """Spawned processes scale to many cores, and a crash in one loses nothing.
+
+    The tasks that were running when a worker died are tried again one at a time, so that only
+    audio that kills a worker by itself is given up.
+    """
+    while True:
+        unfinished: dict[Future[Any], Task] = {}
+        try:
+            yield from _in_one_pool(shipment, tasks, jobs, unfinished)
+            return
+        except BrokenExecutor:
+            log.warning("A worker died. Its work is being done again.")
+        for task in unfinished.values():
+            for tries in range(1, _TRIES_ALONE + 1):
+                try:
+                    yield from _in_one_pool(shipment, iter([task]), 1, {})
+                    break
+                except BrokenExecutor:
+                    if tries == _TRIES_ALONE:
+                        yield task, _killers(task)
+
+
+def on_cluster(shipment: Shipment, tasks: Iterator[Task], address: str) -> Results:
+    """Dask gives the model once to each worker, also to those that join later."""
+    distributed = import_extra("distributed", "cluster")
+    from mlsp.survey.dask_plugin import ModelPlugin
+
+    token = f"mlsp-{uuid.uuid4().hex}"
+    try:
+        with distributed.Client(
+            address, timeout=_CONNECTION_SECONDS, set_as_default=False
+        ) as client:
+            client.register_plugin(ModelPlugin(token, shipment), name=token)
+            try:
+                threads = sum(client.nthreads().values())
+                log.info("The cluster has %d threads%s.", threads, "" if threads else "; waiting")
+                score = functools.partial(worker.score_installed, token)
+                executor = client.get_executor(pure=False)
+                for task, future in _completed(executor, score, tasks, 4 * threads + 16, {}):
+                    killed = isinstance(future.exception(), distributed.KilledWorker)
+                    yield task, _killers(task) if killed else future.result()
+            finally:
+                if client.status == "running":
+                    client.unregister_worker_plugin(token)
+    except MlspError:
+        raise
+    except Exception as error:  # Dask reports a lost connection in many ways.
+        raise MlspError(f"The cluster at {address} failed: {error or repr(error)}") from error
+
+
+def _in_one_pool(
+    shipment: Shipment, tasks: Iterator[Task], jobs: int, unfinished: dict[Future[Any], Task]
+) -> Results:
+    # loky spawns without importing __main__, so it also works from a notebook or a bare script.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    if (first := next(tasks, None)) is None:
+        return
+    setup = ("local", shipment, os.getpid())
+    pool = ProcessPoolExecutor(jobs, initializer=worker.start_local_worker, initargs=setup)
+    try:
+        score = functools.partial(worker.score_installed, "local")
+        for task, future in _completed(pool, score, chain([first], tasks), 2 * jobs, unfinished):
+            yield task, future.result()
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _completed(
+    executor: Executor,
+    function: Callable[[Task], list[Outcome]],
+    tasks: Iterator[Task],
+    most: int,
+    unfinished: dict[Future[Any], Task],
+) -> Iterator[tuple[Task, Future[list[Outcome]]]]:
+    """Tasks as they finish, with few in flight. ``unfinished`` holds those not yet consumed."""
+    while True:
+        for task in islice(tasks, most - len(unfinished)):
+            placeholder: Future[Any] = Future()
+            unfinished[placeholder] = task  # Submitting fails if the pool has just broken.
+            unfinished[executor.submit(function, task)] = task
+            del unfinished[placeholder]
+        if not unfinished:
+            return
+        for future in wait(unfinished, return_when=FIRST_COMPLETED).done:
+            yield unfinished[future], future
+            del unfinished[future]
+
+
+def _killers(task: Task) -> list[Outcome]:
+    return [f"{piece.source.name}: workers died each time they tried it." for piece in task]
