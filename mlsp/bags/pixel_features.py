@@ -91,7 +91,7 @@ def _walk(
         for pixel in range(count):
             lists[2, pixel] = (top + pixel // frames) * stride + pixel % frames
         for root in roots:
-            pending[0] = root, 0, count, 2
+            pending[0] = np.int64(root), 0, count, 2
             depth = 1
             while depth:
                 depth -= 1
@@ -115,8 +115,8 @@ def _walk(
                     right -= goes_right
                 middle = first + np.int64(left)
                 if middle < last:
-                    pending[depth] = children[node, 1], middle, last, other
+                    pending[depth] = np.int64(children[node, 1]), middle, last, other
                     depth += 1
                 if first < middle:
-                    pending[depth] = children[node, 0], first, middle, other
+                    pending[depth] = np.int64(children[node, 0]), first, middle, other
                     depth += 1
