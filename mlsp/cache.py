@@ -49,9 +49,9 @@ def digest(*parts: object) -> str:
 @functools.cache
 def code_version() -> str:
     """A digest of mlsp's source and of the libraries that shape its numbers."""
-    plugins = find_spec("mlsp_features")
-    folders = [Path(__file__).parent, *((plugins and plugins.submodule_search_locations) or [])]
-    sources = [path.read_bytes() for root in folders for path in sorted(Path(root).rglob("*.py"))]
+    packages = [find_spec(name) for name in ("mlsp", "mlsp_features")]
+    folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
+    sources = [path.read_bytes() for root in folders for path in sorted(root.rglob("*.py"))]
     return digest(hashlib.sha256(b"".join(sources)).hexdigest(), np.__version__, cv2.__version__)
 
 

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import sys
 import traceback
+import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
@@ -71,6 +72,12 @@ class Plugin(Component):
     source: ClassVar[str] = ""
     seed = 0  # Set before ``fit``.
 
+    _definition: ClassVar[str] = ""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls._definition = uuid.uuid4().hex  # A class defined again must not find old results.
+
     def columns(self) -> list[str]:
         """The name of each column. Called after ``fit``."""
         raise NotImplementedError(f"{type(self).__name__} has no columns method")
@@ -94,7 +101,7 @@ class Plugin(Component):
         """
         built_in = type(self).__module__.startswith("mlsp_features.")
         contents = [file_digest(file) for file in self.files()]
-        key = f"{self!r} {contents} {'' if built_in else _class_token(type(self))}"
+        key = f"{self!r} {contents} {'' if built_in else self._definition}"
         clip = recording.audio
         return clip.remember(key, lambda: np.array(self.clone().measure(clip)), disk=built_in)
 
@@ -128,12 +135,6 @@ class Plugin(Component):
     def files(self) -> list[Path]:
         """The files that the plugin's parameters name."""
         return []
-
-
-@functools.cache
-def _class_token(plugin: type) -> int:
-    """Tells apart two definitions of a class. The cache keeps it alive, so its id is not reused."""
-    return id(plugin)
 
 
 def load_plugins(files: Iterable[PathLike] = ()) -> None:

@@ -11,8 +11,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
+
+# Typed loosely: numba supplies the first argument, which a type checker would ask for.
+intrinsic: Any = extending.intrinsic
 
 LANES = 16
 _CACHE_LINE = 64

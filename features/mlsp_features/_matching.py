@@ -63,7 +63,7 @@ class TemplateMatching(Plugin):
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         usable = np.flatnonzero(_usable(labels.to_numpy(), self.sources))
         offered = parallel_map(
-            lambda row: self.candidates(recordings[row].audio), list(usable), "Cutting templates"
+            lambda row: self.candidates(recordings[row].audio), usable.tolist(), "Cutting templates"
         )
         rows = np.repeat(usable, [len(found) for found in offered])
         ranks = np.array([rank for found in offered for rank in range(len(found))], int)
@@ -189,10 +189,10 @@ def _usable(labels: np.ndarray, sources: str) -> np.ndarray:
 
 
 def _within_budget(labels: np.ndarray, ranks: np.ndarray, budget: int) -> np.ndarray:
-    """Which templates to keep, given their recordings' labels. "Nothing present" takes turns too."""
+    """Which templates to keep, given their recordings' labels. Empty ones take turns too."""
     order = np.lexsort((labels.sum(axis=1), ranks))
     turns = np.full(len(order), len(order))
-    for present in (*labels.T, ~labels.any(axis=1)):
+    for present in (*labels.T, labels.sum(axis=1) == 0):
         offers = np.flatnonzero(present[order])
         turns[offers] = np.minimum(turns[offers], np.arange(len(offers)))
     return np.sort(order[np.argsort(turns, kind="stable")[:budget]])

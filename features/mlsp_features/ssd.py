@@ -32,7 +32,7 @@ class StatisticalSpectrum(Banded):
         hz = _SPECTROGRAM.frequencies(clip.rate)
         members = (hz >= BARK_EDGES_HZ[:-1, None]) & (hz < BARK_EDGES_HZ[1:, None])
         levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, members.astype(np.float32))))
-        return (row_statistics(levels.astype(float)) * members.any(axis=1)[:, None]).ravel()
+        return (row_statistics(levels.astype(float)) * members.any(axis=1, keepdims=True)).ravel()
 
 
 def row_statistics(rows: np.ndarray) -> np.ndarray:

@@ -124,5 +124,5 @@ class CannyPerimeter(Segmenter):
         # An edge pixel may lie just outside its region.
         owners = cv2.dilate(labels.astype(np.float32), _SQUARE).astype(int)
         perimeters = np.bincount(owners[cv2.Canny(mask * 255, 100, 200) > 0], minlength=count)
-        kept: np.ndarray = (perimeters >= self.min_perimeter)[labels] & (labels > 0)
+        kept: np.ndarray = (perimeters >= self.min_perimeter)[labels.astype(int)] & (labels > 0)
         return kept[2:-2, 2:-2]

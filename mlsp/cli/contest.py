@@ -99,9 +99,7 @@ def submit(
             }
         )
     else:
-        say(
-            f"Wrote {entry.path}: {rows:,} rows for {recordings:,} recordings, by {entry.recipe.name}."
-        )
+        say(f"Wrote {entry.path}: {rows:,} rows, by the recipe {entry.recipe.name}.")
 
 
 def score(

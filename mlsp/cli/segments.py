@@ -51,9 +51,7 @@ def segment(
         return
     for name, value in result.scores.items():
         say(f"{name:<20}{value:.4f}")
-    say(
-        f"{result.segmenter.name}: {counts['segments']:,} segments in {counts['recordings']:,} recordings."
-    )
+    say(f"{counts['segments']:,} segments in {counts['recordings']:,} recordings.")
 
 
 def bags(
@@ -74,6 +72,4 @@ def bags(
     if as_json:
         show_json({"folder": output, "bags": total, "empty_bags": empty, "segments": len(segments)})
     else:
-        say(
-            f"Wrote {output}: {len(segments):,} segments in {total:,} bags, of which {empty:,} are empty."
-        )
+        say(f"Wrote {output}: {len(segments):,} segments in {total:,} bags, {empty:,} empty.")

@@ -38,7 +38,7 @@ def key_templates(result: CrossValidation, count: int) -> dict[str, list[KeyTemp
     inputs = extractor.fit(
         recipe.with_features(pictured), result.dataset.labelled, labels, result.groups
     )
-    found: dict[str, list[KeyTemplate]] = {species: [] for species in labels}
+    found: dict[str, list[KeyTemplate]] = {species: [] for species in labels.columns}
     for key, plugin in extractor.plugins_.items():
         values, sources = inputs.sets[key]
         hz = plugin.column_hz(recipe.sample_rate or 0)

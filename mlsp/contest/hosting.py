@@ -52,7 +52,7 @@ def split(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Contest:
-    """Split the labelled recordings, by default into half to train on, and a third of the rest public.
+    """Split the labelled recordings: by default half train, and a third of the rest are public.
 
     Recordings are shuffled and renamed, and audio is written anew without its metadata. The answers
     go to ``OUTPUT-answers.csv`` unless ``answers`` says where.
@@ -106,7 +106,7 @@ def write_sample(dataset: Dataset, folder: Path) -> None:
 
 
 def _joined_with_copies(items: Sequence[Item], groups: np.ndarray | None) -> np.ndarray:
-    """Groups in which identical audio goes together, or a copy would give its twin's labels away."""
+    """Groups that also join identical audio, as a copy would give its twin's labels away."""
     count = len(items)
     contents = pd.Index([item.clip.identity() if item.clip else item.id for item in items])
     links = np.append(

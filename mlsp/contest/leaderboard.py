@@ -62,7 +62,7 @@ def leaderboard(
         name = path.relative_to(folder).as_posix()
         try:
             if not (path.exists() and path.samefile(answers)):
-                entries[name] = read_submission(path, species=list(key.scores)).aligned(key)
+                entries[name] = read_submission(path, species=list(key.scores.columns)).aligned(key)
         except MlspError as error:
             reason = str(error).splitlines()[0].removeprefix(str(path)).lstrip(",: ")
             invalid.append((name, reason))

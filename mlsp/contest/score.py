@@ -18,7 +18,7 @@ class Score(Evaluation):
 def score(file: PathLike, answers: PathLike) -> Score:
     """Score a submission, which must hold exactly the answers' ids, each once and in [0, 1]."""
     key = read_answers(answers)
-    predictions = read_submission(file, species=list(key.scores)).aligned(key)
+    predictions = read_submission(file, species=list(key.scores.columns)).aligned(key)
     plain = Evaluation(key.scores.astype(bool), predictions, None)
     place = mlsp2013.place(plain.scores["micro_auc"]) if mlsp2013.is_mlsp2013(key) else None
     return Score(plain.truth, predictions, None, place)

@@ -63,7 +63,9 @@ def segment(
     items, files = _recordings(data)
     given = load_recipe(recipe) if recipe else None
     chosen = choose_segmenter(segmenter or (given and given.segmenter) or SHIPPED_SETTINGS)
-    check_outputs([output], [*files, getattr(chosen, "file", None), given and given.source])
+    check_outputs(
+        [output], [*files, getattr(chosen, "file", None), given.source if given else None]
+    )
     if given:
         items = [
             replace(item, clip=item.clip and item.clip.at(given.sample_rate)) for item in items

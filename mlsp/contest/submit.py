@@ -109,7 +109,7 @@ def blend(
     if output:
         _check_free([Path(output), record_path(Path(output))], files, force)
     first = read_submission(files[0])
-    others = [read_submission(file, species=list(first.scores)) for file in files[1:]]
+    others = [read_submission(file, species=list(first.scores.columns)) for file in files[1:]]
     stacked = np.array([first.scores, *(other.aligned(first) for other in others)])
     mixed = pd.DataFrame(
         blend_scores(stacked, shares, space), first.scores.index, first.scores.columns

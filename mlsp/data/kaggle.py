@@ -1,5 +1,6 @@
 """The layout of the MLSP 2013 contest, as Kaggle ships it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -74,7 +75,7 @@ def write_contest(dataset: Dataset, folder: Path, stems: list[str] | None = None
     }
     ids = [item.id for item in dataset.items]
     names = [dataset.species_names.get(code, "") for code in dataset.species]
-    tables = {
+    tables: dict[str, dict[str, Sequence[object]]] = {
         _SPECIES: {"class_id": class_ids, "code": dataset.species, "species": names},
         _NAMES: {"rec_id": ids, "filename": stems},
         _SPLIT: {"rec_id": ids, "fold": [int(key not in classes) for key in ids]},

@@ -57,7 +57,7 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
     clips = _clips(table, folder)
     sites = unify(table.text(table.find("site")))
     items = [
-        Item(key, clip, site or None, mask=clip and _mask(folder, clip))
+        Item(key, clip, site or None, mask=_mask(folder, clip) if clip else None)
         for key, clip, site in zip(keys.ids, clips, sites, strict=True)
     ]
     dataset = Dataset(

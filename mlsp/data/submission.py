@@ -229,7 +229,7 @@ def _only_in(here: pd.DataFrame, there: pd.DataFrame, form: Form) -> list[str]:
     only = filled & absent
     if form.row_species:
         return [form.cell_name(here.index[r], here.columns[c]) for r, c in np.argwhere(only)]
-    rows = here.index[filled.any(axis=1) & absent.all(axis=1)]
-    columns = here.columns[filled.any(axis=0) & absent.all(axis=0)]
+    rows = here.index[np.flatnonzero(filled.any(axis=1) & absent.all(axis=1))]
+    columns = here.columns[np.flatnonzero(filled.any(axis=0) & absent.all(axis=0))]
     whole_lines = [*rows, *(f"column {name}" for name in columns)]
     return whole_lines or [f"{here.index[r]} {here.columns[c]}" for r, c in np.argwhere(only)]

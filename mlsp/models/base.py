@@ -52,7 +52,7 @@ class Inputs:
         """Just the recordings where ``rows`` is true."""
         return Inputs(
             {name: found._replace(values=found.values[rows]) for name, found in self.sets.items()},
-            [self.recordings[row] for row in np.flatnonzero(rows)],
+            [self.recordings[row] for row in np.flatnonzero(rows).tolist()],
             self.seed,
             None if self.groups is None else self.groups[rows],
         )

@@ -60,7 +60,7 @@ class TwoStage(Model):
     species: Model
 
     def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
-        occupied = labels.any(axis=1)
+        occupied = labels.sum(axis=1) > 0
         self.any_bird_ = self.any_bird.clone().fit(inputs, occupied[:, None])
         self.species_ = self.species.clone().fit(inputs.take(occupied), labels[occupied])
 

@@ -21,7 +21,7 @@ class Stack(Model):
     ``each_set`` is a member to copy for every feature set that has no member of its own.
 
     The combiner is a network with ``hidden`` units. With none it is a logistic regression, whose
-    penalty is 1 / ``c`` and which has an intercept for each species if ``species_scale`` is above 0.
+    penalty is 1 / ``c``. A ``species_scale`` above 0 gives each species an intercept.
     """
 
     name = "stack"

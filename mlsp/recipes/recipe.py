@@ -159,7 +159,7 @@ class Recipe:
 
     def at(self, point: Mapping[str, Any]) -> "Recipe":
         """The recipe with these dotted paths set, and no grid."""
-        spec = copy.deepcopy(self.spec()) | {"grid": {}, "plugins": []}
+        spec: dict[str, Any] = copy.deepcopy(self.spec()) | {"grid": {}, "plugins": []}
         for path, value in point.items():
             node: Any = spec
             *parents, last = path.split(".")

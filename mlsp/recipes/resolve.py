@@ -70,7 +70,7 @@ def _default(holds: set[str], named_features: bool, weights: bool) -> str:
 
 
 def _with_tables(sets: dict[str, Plugin], dataset: Dataset) -> dict[str, Plugin]:
-    expanded = {}
+    expanded: dict[str, Plugin] = {}
     for key, plugin in sets.items():
         table = getattr(plugin, "table", None) if "tables" in plugin.needs else None
         if table == "*":

@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from typing import Any
 
 import matplotlib
 import matplotlib.image
@@ -13,7 +14,7 @@ from mlsp.audio.clip import Clip
 from mlsp.audio.decode import encode
 
 # Text stays text in the SVG, so the browser finds a font for any script, and $ is not maths.
-STYLE = {
+STYLE: dict[Any, Any] = {
     "svg.fonttype": "none", "text.parse_math": False, "font.size": 9, "svg.hashsalt": "mlsp",
     "font.sans-serif": ["DejaVu Sans", "Verdana"], "axes.spines.top": False,
     "axes.spines.right": False, "legend.frameon": False,

@@ -15,6 +15,7 @@ from mlsp.contest.cv import CrossValidation
 from mlsp.contest.explain import key_templates, worst_mistakes
 from mlsp.contest.leaderboard import Leaderboard
 from mlsp.contest.segmentation import Segmentation
+from mlsp.errors import some
 from mlsp.files import PathLike, atomic, check_outputs
 from mlsp.parallel import progress, workers
 from mlsp.report import plots
@@ -84,7 +85,7 @@ def _cross_validation(result: CrossValidation) -> Page:
     mistakes = [
         _listen(
             f"{'Missed' if present else 'False alarm'}: {name}, score {score:.3f}",
-            f"{key}. Labelled: {', '.join(result.truth.columns[result.truth.loc[key]]) or 'nothing'}.",
+            f"{key}. Labelled: {some(result.truth.columns[result.truth.loc[key]]) or 'nothing'}.",
             clips[key],
         )
         for key, name, score, present in worst_mistakes(result, _MISTAKES_OF_EACH_KIND).to_numpy()

@@ -14,7 +14,7 @@ from mlsp.survey.plan import Piece
 
 
 class Checkpoints:
-    """Scores by a key of the model, the code, the file's identity and every setting that shapes them."""
+    """Scores keyed by the model, the code, the file and every setting that shapes them."""
 
     def __init__(self, folder: Path, model_digest: str) -> None:
         self.folder, self.model_digest = folder, model_digest

@@ -1,6 +1,6 @@
 """A trained model, and its file."""
 
-import json
+import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class TrainedModel:
         header = {
             "window": self.window,
             "plugin_files": {file_digest(path): path.name for path in self.plugins},
-            "scores": json.loads(pd.Series(self.scores).to_json(double_precision=15)),
+            "scores": {k: None if math.isnan(v) else v for k, v in self.scores.items()},
             "species": self.species.astype(object)
             .where(self.species.notna(), None)
             .to_dict("list"),
@@ -81,7 +81,7 @@ def load_model(
         for digest, name in header["plugin_files"].items():
             if digest not in offered:
                 raise MlspError(
-                    f"The model was trained with the plugin file {name} (SHA-256 {digest[:12]}...). "
+                    f"The model uses the plugin file {name} (SHA-256 {digest[:12]}...). "
                     "Name that same file, unchanged, with --plugin."
                 )
         needed = tuple(offered[digest] for digest in header["plugin_files"])
@@ -93,7 +93,7 @@ def load_model(
         species = pd.DataFrame(header["species"]).astype(numbers)
         if list(species["species"]) != pipeline.species_:
             raise ValueError("its two lists of species differ")
-        scores = pd.Series(header["scores"], dtype=float).to_dict()
+        scores = {k: math.nan if v is None else v for k, v in header["scores"].items()}
         return TrainedModel(
             pipeline, species, scores, float(header["window"]), header["about"], needed
         )

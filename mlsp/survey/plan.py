@@ -24,7 +24,7 @@ _NOT_A_SITE = re.compile(r"data\d?|audio|wavs?|src_wavs|essential_data|recording
 
 @dataclass(frozen=True)
 class Source:
-    """One audio file. ``name`` is its path as the user gave it, and ``window`` and ``hop`` seconds."""
+    """One audio file. ``name`` is its path as typed. ``window`` and ``hop`` are seconds."""
 
     name: str
     path: Path

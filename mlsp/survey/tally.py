@@ -20,7 +20,7 @@ class Example(NamedTuple):
 
 
 class Tally:
-    """Its size grows with the hours surveyed, not with the windows. A window counts where it starts."""
+    """Its size grows with hours, not windows. A window counts in the hour where it starts."""
 
     def __init__(self, species: list[str], cutoffs: np.ndarray) -> None:
         self.species, self.cutoffs = species, cutoffs
@@ -55,7 +55,7 @@ class Tally:
                 self.best[name] = Example(scores[row, column], name, source, starts[row], ends[row])
 
     def by_hour(self) -> tuple[pd.Series, pd.DataFrame]:
-        """Seconds of effort, and detections of each species, by site, date and hour (-1 if unknown)."""
+        """Seconds of effort, and detections, by site, date and hour (-1 if unknown)."""
         keys = sorted(self._totals)
         index = pd.MultiIndex.from_tuples(keys, names=["site", "date", "hour"])
         totals = np.reshape([self._totals[key] for key in keys], (len(keys), 1 + len(self.species)))
@@ -67,6 +67,6 @@ class Tally:
     def occupancy(self) -> pd.DataFrame:
         """A row for each species on each recorded day at each site, detected or not."""
         effort, counts = (table.groupby(level=["site", "date"]).sum() for table in self.by_hour())
-        table = counts.stack().to_frame("detections").join(effort.round(3)).reset_index()
+        table = pd.DataFrame({"detections": counts.stack()}).join(effort.round(3)).reset_index()
         table.insert(3, "detected", (table["detections"] > 0).astype(int))
         return table

@@ -51,7 +51,7 @@ def train(
     seed: int | None = None,
     jobs: int | None = None,
 ) -> TrainedModel:
-    """Cross-validate to choose thresholds, fit on all the labelled audio, and save to ``output``."""
+    """Cross-validate to choose thresholds, fit on all the labels, and save to ``output``."""
     dataset = _with_audio(load_dataset(data))
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])

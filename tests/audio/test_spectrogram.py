@@ -1,0 +1,67 @@
+import librosa
+import numpy as np
+import pytest
+
+from helpers import clip_of, song, tone
+from mlsp.audio import bands, noise
+from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012, mel_edges, triangular_bands
+
+
+def test_matches_librosa():
+    clip = clip_of(song(["mid"], rate=16_000), 16_000)
+    expected = librosa.stft(
+        clip.samples(), n_fft=512, hop_length=256, window="hamming", center=False
+    )
+    np.testing.assert_allclose(
+        PAPER_2012.of(clip), np.abs(expected[:-1]) * 2 / (0.54 * 512), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("grid", "seconds", "frames"), [(PAPER_2012, 15, 936), (CONTEST_2013, 10, 1247)]
+)
+def test_has_the_published_size(grid, seconds, frames):
+    assert grid.of(clip_of(tone(440, seconds, 16_000), 16_000)).shape == (256, frames)
+
+
+@pytest.mark.parametrize(("rate", "hz"), [(8_000, 3_000), (44_100, 15_000), (384_000, 19_000)])
+def test_the_band_follows_the_sample_rate(rate, hz):
+    power = bands.power(clip_of(tone(hz, 0.5, rate), rate))
+    assert bands.centres(rate)[power.mean(axis=1).argmax()] == pytest.approx(hz, rel=0.04)
+
+
+def test_mel_bands_match_librosa():
+    ours = triangular_bands(mel_edges(20, 100, 7000), PAPER_2012.frequencies(16_000))
+    theirs = librosa.filters.mel(
+        sr=16_000, n_fft=512, n_mels=20, fmin=100, fmax=7000, htk=True, norm=1
+    )
+    np.testing.assert_allclose(ours, theirs[:, :-1], atol=1e-5)
+
+
+def test_whitening_by_hand():
+    # Of five frames the first is the quietest, so it alone is the noise.
+    image = np.array([[1, 4, 9, 4, 4], [4, 16, 4, 4, 16]], np.float32)
+    np.testing.assert_allclose(noise.whiten_for_segmentation(image), image / [[1], [4]], rtol=1e-5)
+    np.testing.assert_allclose(
+        noise.whiten_for_features(image), [[1, 2, 3, 2, 2], [1, 2, 1, 1, 2]], rtol=1e-5
+    )
+
+
+def test_whitening_divides_by_a_sum_for_features_and_a_mean_for_segmentation():
+    flat = np.ones((3, 20), np.float32)
+    np.testing.assert_allclose(noise.whiten_for_features(flat), 1 / np.sqrt(4), rtol=1e-5)
+    np.testing.assert_allclose(noise.whiten_for_segmentation(flat), 1, rtol=1e-5)
+
+
+def test_padding_with_silence_is_not_taken_for_the_noise_floor():
+    sound = song(["low"])
+    plain, padded = clip_of(sound), clip_of(np.pad(sound, (0, 2 * len(sound))))
+    assert bands.level(padded).max() == pytest.approx(bands.level(plain).max(), rel=0.05)
+    peaks = [noise.whiten_for_segmentation(PAPER_2012.of(clip)).max() for clip in (plain, padded)]
+    assert peaks[1] == pytest.approx(peaks[0], rel=0.5)
+
+
+@pytest.mark.parametrize("frames", [1, 6, 7])
+def test_row_medians_match_numpy(frames):
+    image = np.random.default_rng(frames).random((4, frames))
+    np.testing.assert_allclose(noise.row_medians(image)[:, 0], np.median(image, axis=1))

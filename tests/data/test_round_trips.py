@@ -1,0 +1,116 @@
+"""Seeded property tests of every format that is both written and read."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mlsp
+from helpers import clip_of, song, write
+from mlsp.data import audacity, kaggle, masks, raven
+from mlsp.data.annotations import read_boxes
+from mlsp.data.dataset import Bag, Dataset, Item, MaskFile, TableRow
+from mlsp.data.feature_tables import write_tables
+from mlsp.data.plain import write_plain
+from mlsp.data.problems import Problems
+from mlsp.data.submission import read_submission, standard_form, with_class_ids
+from mlsp.data.supplemental import write_supplemental
+from mlsp.data.writing import spreadsheet_csv, write_exact
+
+NAMES = [
+    "NA",
+    "007",
+    "Pacific Wren",
+    "Wren",
+    "Mésange",
+    "大山雀",
+    "=1+1",
+    "Swainson's",
+    "a, b",
+    "<b>",
+]
+pytestmark = pytest.mark.parametrize("seed", range(8))
+
+
+def random_dataset(folder, seed, numbered):
+    random = np.random.default_rng(seed)
+    species = [str(name) for name in random.permutation(NAMES)[: random.integers(1, 9)]]
+    ids = [str(n) if numbered else f"={n} é" for n in random.permutation(900)[:12]]
+    items = []
+    for key in ids:
+        size = random.integers(4)
+        bag = Bag(random.normal(size=(size, 5)), random.integers(0, 999, (size, 4)))
+        row = TableRow(("x", "y z"), random.normal(size=2).round(6))
+        items.append(
+            Item(key, site=str(random.choice(["007", "Forêt"])), bag=bag, tables={"t": row})
+        )
+    index = pd.Index(ids, name="id")
+    labels = pd.DataFrame(random.random((8, len(species))) < 0.4, index[:8], species)
+    class_ids = list(range(len(species))) if numbered else None
+    return Dataset(folder, "plain", items, labels, index.to_frame(), class_ids=class_ids)
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_data_sets(tmp_path, seed, numbered):
+    dataset = random_dataset(tmp_path, seed, numbered)
+    numbers = [item.id if numbered else str(n) for n, item in enumerate(dataset.items)]
+    if numbered:
+        kaggle.write_contest(dataset, tmp_path)
+    else:
+        dataset = replace(dataset, folds=pd.Series(list("abababab"), dataset.labels.index))
+        write_plain(dataset, tmp_path, {"rec_id": numbers})
+    write_tables(dataset, tmp_path)
+    write_supplemental(tmp_path, numbers, [item.bag for item in dataset.items], None)
+    again = mlsp.load_dataset(tmp_path)
+    pd.testing.assert_frame_equal(again.labels, dataset.labels)
+    assert again.fingerprint() == dataset.fingerprint()
+    for before, after in zip(dataset.items, again.items, strict=True):
+        np.testing.assert_array_equal(after.bag.boxes, before.bag.boxes)
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_submissions(tmp_path, seed, numbered):
+    dataset = random_dataset(tmp_path, seed, numbered)
+    ids = [item.id for item in dataset.hidden]
+    values = np.random.default_rng(seed).random((4, len(dataset.species))) ** 20
+    form = standard_form(dataset, ids)
+    scores = with_class_ids(dataset, pd.DataFrame(values, ids, dataset.species), form)
+    write_exact(form.fill(scores), tmp_path / "s.csv")
+    pd.testing.assert_frame_equal(
+        read_submission(tmp_path / "s.csv").scores, scores, rtol=1e-9, atol=0
+    )
+
+
+@pytest.mark.parametrize("tool", ["raven", "audacity"])
+def test_annotations(tmp_path, seed, tool):
+    random = np.random.default_rng(seed)
+    audio = write(tmp_path / "a.wav", song([], seconds=3))
+    starts = random.uniform(0, 2, seed).round(6)
+    rows = pd.DataFrame(
+        {"start": starts, "end": starts + 0.5, "species": random.choice(NAMES, seed), "score": 1}
+    )
+    table = raven.HEADER + raven.raven_rows(rows, audio, first_selection=1, elapsed=60, channel=1)
+    (tmp_path / "a.txt").write_text(
+        table if tool == "raven" else audacity.audacity_text(rows), "utf-8"
+    )
+    problems = Problems()
+    boxes = read_boxes(tmp_path, problems)[0][audio]
+    assert not problems.errors
+    assert [box.label for box in boxes] == list(rows["species"])
+    np.testing.assert_allclose([box.end for box in boxes], rows["end"], atol=1e-6)
+
+
+def test_painted_masks(tmp_path, seed):
+    clip = clip_of(song(["low"], seed, rate=16_000), 16_000)
+    classes = np.random.default_rng(seed).choice(3, (256, 183), p=[0.9, 0.05, 0.05])
+    masks.write_painted(tmp_path / "a.bmp", clip, classes)
+    np.testing.assert_array_equal(
+        masks.read_mask(MaskFile(tmp_path / "a.bmp"), clip).classes, classes
+    )
+
+
+def test_formulas_stay_text_in_spreadsheets(seed):
+    name = "=+-@"[seed % 4] + "SUM(A1)"
+    text = spreadsheet_csv(pd.DataFrame({name: [name, None, "wren"], "n": [-1, 2, 3]}))
+    assert text == f"'{name},n\n'{name},-1\n,2\nwren,3\n"

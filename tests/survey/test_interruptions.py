@@ -1,0 +1,179 @@
+"""Real processes, really killed."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+import mlsp
+from helpers import song, write
+from mlsp.survey import worker
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
+OPTIONS = {"hop": 0.05, "min_score": 0}
+
+
+@pytest.fixture(scope="module")
+def season(model, tmp_path_factory):
+    """Audio that makes about 40 pieces, and the output of an undisturbed scan."""
+    folder = tmp_path_factory.mktemp("season")
+    for seed in range(2):
+        write(
+            folder / f"audio/{seed}.wav",
+            np.concatenate([song(["low"], [seed, n]) for n in range(42)]),
+        )
+    mlsp.scan(model, folder / "audio", folder / "expected.csv", processes=False, **OPTIONS)
+    return folder / "audio", (folder / "expected.csv").read_bytes()
+
+
+@contextlib.contextmanager
+def running(*arguments):
+    command = [sys.executable, "-m", *map(str, arguments)]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def scanning(model, audio, output, *more):
+    return running(
+        "mlsp",
+        "scan",
+        model,
+        audio,
+        "-o",
+        output,
+        "--hop",
+        0.05,
+        "--min-score",
+        0,
+        "--jobs",
+        2,
+        *more,
+    )
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def wait_for_pieces(output, count=3):
+    wait_until(lambda: len(list(output.parent.glob("*.resume/*.piece"))) >= count)
+
+
+@pytest.mark.parametrize("how", ["--threads", "--processes"])
+@pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_resumes(model, season, tmp_path, how, sign):
+    (audio, expected), output = season, tmp_path / "out.csv"
+    output.write_text("earlier")
+    with scanning(model, audio, output, how) as process:
+        wait_for_pieces(output)
+        (os.killpg if sign == signal.SIGINT else os.kill)(process.pid, sign)
+        # The pipe closes only once the workers have gone too.
+        assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert process.returncode != 0
+    assert output.read_text() == "earlier"
+    next(tmp_path.glob("*.resume/*.piece")).write_bytes(b"torn")
+    with scanning(model, audio, output, how) as process:
+        assert "Resuming" in process.communicate(timeout=120)[1]
+    assert output.read_bytes() == expected
+    assert list(tmp_path.iterdir()) == [output]
+
+
+def test_a_killed_worker_loses_nothing(model, season, tmp_path):
+    (audio, expected), output = season, tmp_path / "out.csv"
+    with scanning(model, audio, output, "--processes") as process:
+        wait_for_pieces(output)
+        family = [psutil.Process(process.pid), *psutil.Process(process.pid).children()]
+        assert not [
+            c for member in family for c in member.net_connections() if c.status == "LISTEN"
+        ]
+        max(family[1:], key=lambda child: child.memory_info().rss).kill()
+        assert "A worker died" in process.communicate(timeout=180)[1]
+        assert process.returncode == 0
+    assert output.read_bytes() == expected
+
+
+def test_a_second_scan_to_the_same_output_is_refused(model, season, tmp_path):
+    with scanning(model, season[0], tmp_path / "out.csv") as process:
+        wait_for_pieces(tmp_path / "out.csv")
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(mlsp.MlspError, match="Another scan"):
+            mlsp.scan(model, season[0], tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("change", ["model", "hop", "window", "audio"])
+def test_it_never_resumes_from_other_results(model, plain, tmp_path, monkeypatch, change):
+    audio = write(tmp_path / "a.wav", np.tile(song(["low"]), 8))
+    options, score = {"hop": 0.1, "min_score": 0, "jobs": 1}, worker.score_pieces
+
+    def interrupted(trained, pieces):
+        if pieces[0].first:
+            wait_for_pieces(tmp_path / "out.csv", 1)
+            raise KeyboardInterrupt
+        return score(trained, pieces)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(worker, "score_pieces", interrupted)
+        mlsp.scan(model, audio, tmp_path / "out.csv", **options)
+    if change == "model":
+        model = mlsp.train(plain, features="texture")
+    elif change == "audio":
+        write(audio, np.tile(song(["mid"]), 8))
+    else:
+        options[change] = 0.11
+    assert mlsp.scan(model, audio, tmp_path / "out.csv", **options).detections.equals(
+        mlsp.scan(model, audio, **options).detections
+    )
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_result(model, season, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    (audio, expected), output, card = season, tmp_path / "out.csv", tmp_path / "scheduler.json"
+    loopback = (
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        card,
+    )
+    helper = (
+        "dask",
+        "worker",
+        *loopback,
+        "--nthreads",
+        1,
+        "--no-nanny",
+        "--local-directory",
+        tmp_path,
+    )
+    with (
+        running("dask", "scheduler", "--port", 0, *loopback),
+        running(*helper) as doomed,
+        running(*helper),
+    ):
+        with distributed.Client(scheduler_file=str(card), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            address = client.scheduler.address
+        with scanning(model, audio, output, "--scheduler", address) as process:
+            wait_for_pieces(output, 6)
+            doomed.kill()
+            assert not output.exists()
+            errors = process.communicate(timeout=180)[1]
+            assert process.returncode == 0, errors
+    assert output.read_bytes() == expected

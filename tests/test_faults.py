@@ -1,0 +1,131 @@
+"""Full disks, shared and broken caches, kills, and outputs aimed at inputs."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import mlsp
+from mlsp import cache
+
+
+def predictions(data):
+    cache.forget()
+    return mlsp.submit(data).predictions
+
+
+def test_corrupt_or_deleted_cache_entries_change_nothing(plain, empty_cache):
+    expected = predictions(plain)
+    entries = sorted(empty_cache.iterdir())
+    assert len(entries) > 100
+    for number, path in enumerate(entries[:-1]):
+        content = path.read_bytes()
+        damage = [
+            content[:-3],
+            content[:-1] + bytes([content[-1] ^ 64]),
+            b"",
+            entries[-1].read_bytes(),
+        ]
+        path.write_bytes(damage[number % 4])
+    assert predictions(plain).equals(expected)
+    shutil.rmtree(empty_cache)
+    assert predictions(plain).equals(expected)
+
+
+def test_a_cache_that_cannot_be_written(plain, empty_cache):
+    expected = predictions(plain)
+    shutil.rmtree(empty_cache.parent)
+    empty_cache.parent.write_text("a file is in the way, which stops even root")
+    assert predictions(plain).equals(expected)
+
+
+def test_two_runs_share_a_cache(plain, empty_cache, tmp_path):
+    command = [sys.executable, "-m", "mlsp", "submit", plain, "-o"]
+    runs = [subprocess.Popen([*command, tmp_path / f"{name}.csv"]) for name in "ab"]
+    assert [run.wait(timeout=240) for run in runs] == [0, 0]
+    mlsp.submit(plain, tmp_path / "c.csv")
+    assert len({(tmp_path / f"{name}.csv").read_bytes() for name in "abc"}) == 1
+
+
+def test_audio_replaced_under_the_same_name_size_and_time(own_plain):
+    before = mlsp.submit(own_plain).predictions
+    source, target = own_plain / "audio/clip36.wav", own_plain / "audio/clip37.wav"
+    times = target.stat()
+    target.write_bytes(source.read_bytes())
+    os.utime(target, ns=(times.st_atime_ns, times.st_mtime_ns))
+    after = mlsp.submit(own_plain).predictions
+    np.testing.assert_allclose(after.iloc[1], before.iloc[0])
+    assert not np.allclose(after.iloc[1], before.iloc[1])
+
+
+def test_the_cache_is_bounded_and_spares_other_files(empty_cache, monkeypatch):
+    monkeypatch.setattr(cache, "DISK_BYTES", 200_000)
+    monkeypatch.setattr(cache, "_bytes_until_pruning", 0)
+    empty_cache.mkdir(parents=True)
+    (empty_cache / "notes.txt").write_text("mine")
+    for number in range(100):
+        cache.put(str(number), np.zeros(1000))
+    assert 50_000 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 200_000
+    assert (empty_cache / "notes.txt").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="uses a limit on file size")
+@pytest.mark.parametrize("command", ["submit", "train", "scan"])
+def test_a_full_disk_keeps_the_earlier_output(plain, model, tmp_path, command):
+    (output := tmp_path / "out.csv").write_text("earlier")
+    arguments = {
+        "submit": [plain, "--force"],
+        "train": [plain],
+        "scan": [model, plain / "audio", "--min-score", "0"],
+    }[command]
+    script = "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)); from mlsp.cli import main; main()"
+    run = subprocess.run(
+        [sys.executable, "-Bc", script, command, *arguments, "-o", output],
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert (run.returncode, "Traceback" in run.stderr) == (1, False)
+    assert "Error: Cannot write" in run.stderr
+    assert output.read_text() == "earlier"
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_kill_during_a_write_keeps_the_earlier_output(tmp_path):
+    (output := tmp_path / "out.csv").write_text("earlier")
+    script = "import os, sys\nfrom mlsp.files import atomic\nwith atomic(sys.argv[1]) as p:\n p.write_text('half'); os._exit(9)"
+    assert subprocess.call([sys.executable, "-c", script, output]) == 9
+    assert output.read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "submit data --force -o data/labels.csv",
+        "submit data --force -o link.csv",
+        "cv data --oof data/tables/hints.csv",
+        "cv data --report data/sites.csv",
+        "ablate data --write-recipe data/labels.csv",
+        "train data -o data/audio/clip00.wav",
+        "scan m data -o m",
+        "scan m data -o data/audio/clip01.wav",
+        "scan m data -o x.csv --occupancy m",
+        "scan m data -o x.csv --report data/audio/clip01.wav",
+        "segment data/audio/clip00.wav -o data/audio/clip00.wav",
+        "blend link.csv data/sites.csv --force -o link.csv",
+        "split data -o data",
+        "bags data -o data",
+    ],
+)
+def test_no_output_replaces_an_input(own_plain, model, tmp_path, cli, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(model, "m")
+    os.link("data/labels.csv", "link.csv")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    outcome = cli(*command.split())
+    assert outcome.status == 1
+    assert "one of the inputs" in outcome.err or "not an empty folder" in outcome.err
+    assert all(path.read_bytes() == content for path, content in before.items())
