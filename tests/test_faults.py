@@ -81,7 +81,8 @@ def test_a_full_disk_keeps_the_earlier_output(plain, model, tmp_path, command):
         "train": [plain],
         "scan": [model, plain / "audio", "--min-score", "0"],
     }[command]
-    script = "import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (400, 400)); from mlsp.cli import main; main()"
+    limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (400, 400))"
+    script = f"{limit}; from mlsp.cli import main; main()"
     run = subprocess.run(
         [sys.executable, "-Bc", script, command, *arguments, "-o", output],
         capture_output=True,
@@ -96,7 +97,10 @@ def test_a_full_disk_keeps_the_earlier_output(plain, model, tmp_path, command):
 
 def test_a_kill_during_a_write_keeps_the_earlier_output(tmp_path):
     (output := tmp_path / "out.csv").write_text("earlier")
-    script = "import os, sys\nfrom mlsp.files import atomic\nwith atomic(sys.argv[1]) as p:\n p.write_text('half'); os._exit(9)"
+    script = (
+        "import os, sys; from mlsp.files import atomic\n"
+        "with atomic(sys.argv[1]) as partial: partial.write_text('half'); os._exit(9)"
+    )
     assert subprocess.call([sys.executable, "-c", script, output]) == 9
     assert output.read_text() == "earlier"
 

@@ -66,7 +66,8 @@ def test_notebooks_run(path, tmp_path):
 
 def test_scan_workers_start_from_a_notebook(model, plain, tmp_path):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
-    code = f"import mlsp\nmlsp.scan({str(model)!r}, {str(plain)!r}, min_score=0, processes=True, jobs=2).rows"
+    paths = f"{str(model)!r}, {str(plain)!r}"
+    code = f"import mlsp; mlsp.scan({paths}, min_score=0, processes=True, jobs=2).rows"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
     nbclient.execute(notebook, cwd=tmp_path, timeout=400)
     assert notebook.cells[0].outputs[-1]["data"]["text/plain"] == str(48 * 3)

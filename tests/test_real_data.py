@@ -24,13 +24,24 @@ def test_the_audio_default(real):
         ("miml-knn", 0.039, 0.962),
         ("miml-rbf", 0.049, 0.978),
         ("instance-forest", 0.125, 0.949),
-        ("bags", 0.031, 0.999),
     ],
 )
-def test_bag_recipes_are_near_or_past_table_2(real, recipe, hamming, auc):
+def test_bag_recipes_are_near_table_2(real, recipe, hamming, auc):
     scores = mlsp.cross_validate(real / "hja-bags", recipe).scores
     assert scores["hamming_loss"] <= hamming + 0.008
     assert scores["micro_auc"] >= auc - 0.01
+
+
+def test_the_bags_default_beats_table_2(real):
+    scores = mlsp.cross_validate(real / "hja-bags").scores
+    best_in_paper = {
+        "hamming_loss": 0.039,
+        "rank_loss": 0.019,
+        "one_error": 0.034,
+        "coverage": 1.589,
+    }
+    assert all(scores[name] < figure for name, figure in best_in_paper.items())
+    assert scores["micro_auc"] > 0.99
 
 
 def test_our_2013_entry_is_valid_and_its_record_reproduces_it(real):

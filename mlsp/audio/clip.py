@@ -16,6 +16,7 @@ from mlsp.files import file_digest
 LEVEL_RMS = 0.05
 # Recorders' anti-aliasing filters empty the top of the band.
 USABLE_SHARE_OF_RATE = 0.45
+_SILENCE = 256  # This many zeros in a row are not sound.
 
 _recent = threading.local()
 
@@ -143,7 +144,7 @@ class Clip:
             low, high = float(samples.min()), float(samples.max())
         # Scaled first, so that float files of any magnitude neither overflow nor vanish.
         samples = samples * np.float32(1 / max(high, -low, 1e-30) if high > low else 0)
-        samples -= samples.mean()
+        _remove_offset(samples)
         if self.rate != self.native_rate:
             samples = soxr.resample(samples, self.native_rate, self.rate)
         if not len(samples):
@@ -152,3 +153,12 @@ class Clip:
         if level > 0:
             samples *= LEVEL_RMS / level
         return samples
+
+
+def _remove_offset(samples: np.ndarray) -> None:
+    """Subtract the mean, but leave stretches of digital silence silent."""
+    blocks = samples[: len(samples) // _SILENCE * _SILENCE].reshape(-1, _SILENCE)
+    silent = np.flatnonzero(blocks[:, 0] == 0)
+    silent = silent[~blocks[silent].any(axis=1)]
+    samples -= samples.sum() / max(len(samples) - _SILENCE * len(silent), 1)
+    blocks[silent] = 0

@@ -15,6 +15,7 @@ import pandas as pd
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import Data, load_dataset
 from mlsp.data.submission import Form, read_submission, standard_form, with_class_ids
+from mlsp.data.table import read_text
 from mlsp.data.writing import write_exact
 from mlsp.errors import MlspError, some
 from mlsp.files import PathLike, atomic, check_outputs, file_digest
@@ -73,6 +74,8 @@ def submit(
     resolved = resolve_recipe(
         dataset, recipe, features=features, plugins=plugins, weights=weights, seed=seed
     )
+    if resolved.source and resolved.source.suffix.lower() == ".json":
+        like, wide = _as_recorded(resolved.source, dataset, like, wide)
     form = _form(dataset, like, wide)
     path = None if output is None else _new_path(Path(output), dataset, resolved)
     if path:
@@ -172,18 +175,25 @@ def _write(table: pd.DataFrame, path: Path, record: dict[str, Any], force: bool)
         _check_free([path], [], force)  # Another run may have written it meanwhile.
 
 
+def _as_recorded(
+    path: Path, dataset: Dataset, like: PathLike | None, wide: bool
+) -> tuple[PathLike | None, bool]:
+    """The form that a record's submission took, unless another is asked for."""
+    record = json.loads(read_text(path))
+    if record.get("data", {}).get("fingerprint") != dataset.fingerprint():
+        log.warning("The data differs from what %s was made from.", path)
+    if like or wide:
+        return like, wide
+    return path.parent / record["like"] if record.get("like") else None, bool(record.get("wide"))
+
+
 def _record(dataset: Dataset, recipe: Recipe, folder: Path) -> dict[str, Any]:
-    fingerprint = dataset.fingerprint()
-    if recipe.source and recipe.source.suffix.lower() == ".json":
-        earlier = json.loads(recipe.source.read_bytes()).get("data", {})
-        if earlier.get("fingerprint") != fingerprint:
-            log.warning("The data differs from what %s was made from.", recipe.source)
     named = [path for path in recipe.files() if path != recipe.source]
     return {
         "format_version": RECORD_VERSION,
         "recipe_name": recipe.name,
         "seed": recipe.seed,
-        "data": {"name": dataset.path.resolve().name, "fingerprint": fingerprint},
+        "data": {"name": dataset.path.resolve().name, "fingerprint": dataset.fingerprint()},
         "versions": {"python": platform.python_version()} | dict(_versions()),
         "files": {relative_path(path, folder): file_digest(path) for path in named},
         "recipe": portable_spec(recipe, folder),

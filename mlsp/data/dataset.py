@@ -112,13 +112,6 @@ class Dataset:
         }
         return {name for name, found in present.items() if found}
 
-    def analysis_rate(self) -> int | None:
-        """The highest sample rate that nine in ten labelled recordings reach, up to a limit."""
-        rates = sorted(item.clip.native_rate for item in self.labelled or self.items if item.clip)
-        if not rates:
-            return None
-        return min(rates[int(_SHARE_BELOW_ANALYSIS_RATE * len(rates))], limits.ANALYSIS_RATE)
-
     def files(self) -> list[Path]:
         """Every file that the data set is made of."""
         audio = [item.clip.path for item in self.items if item.clip and item.clip.path]
@@ -129,7 +122,7 @@ class Dataset:
         """A digest of the content, the same wherever and in whichever dialect it is stored."""
         columns = [self.folds, self.groups, self.items[0].site_table]
         parts: list[object] = [self.species, list(self.labels.index), self.labels.to_numpy()]
-        parts += [None if column is None else column.to_csv() for column in columns]
+        parts += [None if column is None else column.to_csv(header=False) for column in columns]
         for item in self.items:
             parts += [item.id, item.site, item.clip and item.clip.identity()]
             parts += [item.bag and item.bag.instances, item.mask and file_digest(item.mask.path)]
@@ -147,3 +140,11 @@ def label_frame(
     for row, names in enumerate(known.values()):
         present[row, [position[name] for name in names]] = True
     return pd.DataFrame(present, index=pd.Index(list(known), name="id"), columns=list(species))
+
+
+def analysis_rate(items: Sequence[Item]) -> int | None:
+    """The highest sample rate that nine in ten of the recordings reach, up to a limit."""
+    rates = sorted(item.clip.native_rate for item in items if item.clip)
+    if not rates:
+        return None
+    return min(rates[int(_SHARE_BELOW_ANALYSIS_RATE * len(rates))], limits.ANALYSIS_RATE)

@@ -7,7 +7,7 @@ from mlsp import limits
 from mlsp.audio.decode import AUDIO_SUFFIXES, probe
 from mlsp.data.annotations import MIN_OVERLAP, WINDOW_SECONDS, read_boxes, windows_from_boxes
 from mlsp.data.bag_files import find_bag_file, read_bag_files
-from mlsp.data.dataset import Dataset
+from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import add_tables
 from mlsp.data.folders import read_folders
 from mlsp.data.kaggle import ESSENTIAL, read_contest
@@ -103,27 +103,23 @@ def _check_counts(dataset: Dataset) -> None:
 
 
 def _check_audio(dataset: Dataset, problems: Problems) -> None:
-    clips = [item.clip for item in dataset.items if item.clip]
-    errors = len(problems.errors)
-    truncated = {}
-    for clip in clips:
+    readable = []
+    for item in dataset.items:
         with problems.collect():
-            if clip.seconds > limits.TRAINING_CLIP_SECONDS:
+            if item.clip and item.clip.seconds > limits.TRAINING_CLIP_SECONDS:
                 raise MlspError(
-                    f"{clip.path} lasts {clip.seconds:,.0f} s, past the limit of "
+                    f"{item.clip.path} lasts {item.clip.seconds:,.0f} s, past the limit of "
                     f"{limits.TRAINING_CLIP_SECONDS} s for one clip. Label windows in it with "
                     "start and end columns, or search it with mlsp scan."
                 )
-            if clip.path and probe(clip.path).truncated:
-                truncated[clip.path] = True
-    if truncated:
+            readable.append(item)
+    rate = analysis_rate([item for item in readable if item.id in dataset.labels.index]) or 0
+    paths = dict.fromkeys(item.clip.path for item in readable if item.clip and item.clip.path)
+    if cut := [path for path in paths if probe(path).truncated]:
         problems.warnings.append(
-            f"Cut short of what the header promises, and read as far as it goes: {some(truncated)}."
+            f"Cut short of what the header promises, and read as far as it goes: {some(cut)}."
         )
-    if clips and len(problems.errors) == errors:
-        rate = dataset.analysis_rate() or 0
-        if low := list(dict.fromkeys(clip.path for clip in clips if clip.native_rate < rate)):
-            problems.warnings.append(
-                f"Recorded below the {rate} Hz of the analysis, so without its top band: "
-                f"{some(low)}."
-            )
+    if low := [path for path in paths if probe(path).sample_rate < rate]:
+        problems.warnings.append(
+            f"Recorded below the {rate} Hz of the analysis, so without its top band: {some(low)}."
+        )

@@ -60,14 +60,12 @@ def parse_labels(
     Commas and semicolons always separate labels. With a species list, the longest listed name
     is taken at each word. Without one, spaces separate labels unless some cell uses another mark.
     """
-    pieces = [[tidy(p) for p in _SEPARATORS.split(cell) if tidy(p)] for cell in cells]
     if listed.names:
-        known = listed.codes_by_key()
-        label_sets = []
-        for row, cell in enumerate(cells):
-            whole = [cell] if fold(cell) in known else pieces[row]
-            label_sets.append([c for piece in whole for c in _listed(piece, known, row, report)])
-        return label_sets, list(listed.names)
+        known = {_words(key): code for key, code in listed.codes_by_key().items()}
+        return [_listed(cell, known, row, report) for row, cell in enumerate(cells)], list(
+            listed.names
+        )
+    pieces = [[tidy(p) for p in _SEPARATORS.split(cell) if tidy(p)] for cell in cells]
     if spaces_separate and not uses_separator(cells):
         pieces = [tidy(cell).split() for cell in cells]
     commonest = spellings(name for names in pieces for name in names)
@@ -101,20 +99,24 @@ def likely_joined_names(species: Sequence[str]) -> list[str]:
     return [name for name in species if " " in name and set(fold(name).split()) <= alone]
 
 
+def _words(text: str) -> tuple[str, ...]:
+    """The words, with each separator as a comma of its own."""
+    return tuple(tidy(_SEPARATORS.sub(" , ", text)).split())
+
+
 def _listed(
-    piece: str, known: dict[str, str], row: int, report: Callable[[int, str], None]
+    cell: str, known: dict[tuple[str, ...], str], row: int, report: Callable[[int, str], None]
 ) -> list[str]:
-    words = piece.split()
-    codes = []
-    while words:
-        for length in range(len(words), 0, -1):
-            if code := known.get(fold(" ".join(words[:length]))):
-                codes.append(code)
-                words = words[length:]
-                break
-        else:
-            rest = " ".join(words)
-            hint = suggestion(rest, known.values()).removesuffix(".")
-            report(row, f"{rest!r} is not in the species list. {hint}")
-            break
+    typed, words = _words(cell), _words(fold(cell.replace("\n", ",")))
+    codes, at = [], 0
+    while at < len(words):
+        end = next((end for end in range(len(words), at, -1) if words[at:end] in known), None)
+        if end:
+            codes.append(known[words[at:end]])
+        elif words[at] != ",":
+            end = (*words, ",").index(",", at)
+            unknown = " ".join(typed[at:end])
+            hint = suggestion(unknown, known.values()).removesuffix(".")
+            report(row, f"{unknown!r} is not in the species list. {hint}")
+        at = end or at + 1
     return codes

@@ -151,6 +151,9 @@ def read_table(path: Path, any_of: Sequence[str], problems: Problems) -> Table:
         first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}" if rows else "It is empty"
         raise MlspError(f"{path}: no header with a column named {' or '.join(any_of)}. {first}.")
     at = next(index for index, (_, cells) in enumerate(rows) if header_rank(cells) == best)
+    following = rows[at + 1 : at + 2]
+    if any(line > rows[at][0] + 1 and header_rank(cells) == best for line, cells in following):
+        at += 1  # A title such as "Site, Andrews", set off from the header by a blank row.
     header = rows[at][1]
     body = [row for row in rows[at + 1 :] if row[1] != header]  # Joined files repeat it.
     return _table(path, [tidy(cell) for cell in header], body, delimiter, problems)

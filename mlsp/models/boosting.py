@@ -9,9 +9,11 @@ from scipy.special import expit
 from mlsp.models.binary_relevance import BinaryRelevance
 from mlsp.trees import LEAF, Trees, tree_seeds
 
+_FEWEST_COLUMNS = 10
+
 
 class LightGBM(BinaryRelevance):
-    """LightGBM for each species."""
+    """LightGBM for each species. A tree sees ``feature_share`` of the columns, and at least 10."""
 
     name = "lightgbm"
 
@@ -25,9 +27,10 @@ class LightGBM(BinaryRelevance):
         """A trained ``lightgbm.Booster``."""
         import lightgbm
 
+        share = min(max(self.feature_share, _FEWEST_COLUMNS / rows.shape[1]), 1)
         settings = {
             "objective": "binary", "learning_rate": self.learning_rate, "num_leaves": self.leaves,
-            "min_data_in_leaf": self.min_leaf, "feature_fraction": self.feature_share,
+            "min_data_in_leaf": self.min_leaf, "feature_fraction": share,
             "lambda_l2": 1, "max_bin": 63, "use_missing": False, "feature_pre_filter": False,
             "seed": seed, "deterministic": True, "force_col_wise": True, "num_threads": 1,
             "verbosity": -1,

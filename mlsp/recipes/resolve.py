@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mlsp.bags.supervised import ContestPixelForest
 from mlsp.catalog import Plugin
-from mlsp.data.dataset import Dataset
+from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import own_tables
 from mlsp.errors import MlspError, some, suggestion
 from mlsp.files import PathLike
@@ -58,7 +58,7 @@ def resolve_recipe(
     uses_audio = chosen.segmenter or "audio" in chosen.needs()
     return replace(
         chosen,
-        sample_rate=(chosen.sample_rate or dataset.analysis_rate()) if uses_audio else None,
+        sample_rate=(chosen.sample_rate or analysis_rate(dataset.labelled)) if uses_audio else None,
         seed=next(value for value in (seed, chosen.seed, 0) if value is not None),
     )
 

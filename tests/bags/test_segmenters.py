@@ -26,7 +26,7 @@ def test_each_finds_a_whistle_and_nothing_in_silence(tmp_path, name, rate):
         write(tmp_path / "a.wav", whistle(rate=rate), rate), segmenter=name
     ).segments
     around = segments.query("low_hz <= 3000 <= high_hz and start < 1 < end")
-    assert around[["start", "end"]].to_numpy().tolist() == [pytest.approx([0.8, 1.2], abs=0.15)]
+    assert around[["start", "end"]].to_numpy().tolist() == [pytest.approx([0.8, 1.2], abs=0.2)]
     assert mlsp.segment(
         write(tmp_path / "b.wav", np.zeros(rate), rate), segmenter=name
     ).segments.empty

@@ -84,11 +84,16 @@ def test_check_lists_every_problem_in_one_pass(own_plain, cli):
     outcome = cli("check", own_plain)
     assert outcome.status == 1
     for expected in (
-        "line 2: there is no file", "clip01.wav: the file is empty", "clip02.wav: it is digital silence",
-        "are clipped", "1 samples are NaN", "clip05.wav: it is very short", "sites.csv, line 3",
+        "line 2: there is no file",
+        "clip01.wav: the file is empty",
+        "clip02.wav: it is digital silence",
+        "are clipped",
+        "1 samples are NaN",
+        "clip05.wav: it is very short",
+        "sites.csv, line 3",
         "both sides of the split into labelled and hidden: audio/clip07.wav, audio/clip47.wav",
         "Recorded below the 22050 Hz",
-    ):  # fmt: skip
+    ):
         assert expected in outcome.out
 
 

@@ -35,7 +35,7 @@ SPECS = [
     {"name": "switch", "no_segments": "frequency-order", "segments": "logistic"},
     {"name": "miml-svm", "gamma": 1},
     {"name": "miml-rbf"},
-    {"name": "miml-knn"},
+    {"name": "miml-knn", "k": 3, "citers": 3},
 ]
 
 

@@ -46,7 +46,7 @@ def pages(plain, tmp_path_factory):
     )
     contest = mlsp.split(data, folder / "class")
     mlsp.submit(contest.folder, folder / "entries/<img src=x>$.csv")
-    (folder / "entries/bad.csv").write_text(NASTY, "utf-8")
+    (folder / "entries/bad.csv").write_text(f"file,{NASTY}\nclip,2\n", "utf-8")
     audio = write(folder / "audio/SM4_20240501_060000.wav", np.tile(song(["low"], 700), 3))
     results = {
         "cv": mlsp.cross_validate(data),

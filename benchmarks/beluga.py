@@ -1,0 +1,41 @@
+"""The winner's recipe on the full-size demo, against its own templates through scikit-image."""
+
+import numpy as np
+from skimage.feature import match_template
+
+import mlsp
+from harness import command, scratch, timed
+from mlsp.contest.folds import training_set
+from mlsp.parallel import workers
+from mlsp.recipes.extractor import Extractor
+from mlsp.recipes.resolve import resolve_recipe
+
+PAIRS = 600
+
+if __name__ == "__main__":
+    with scratch() as folder:
+        data = mlsp.make_demo_data(folder / "demo", recordings=645)
+        run = command("submit", data, "--recipe", "beluga", "-o", folder / "beluga.csv")
+        dataset, extractor, random = mlsp.load_dataset(data), Extractor(), np.random.default_rng(0)
+        recipe = resolve_recipe(dataset, "beluga", features="linear-templates,log-templates")
+        with workers():
+            recordings = extractor.fit(recipe, *training_set(dataset)).recordings
+        total, templates = 0.0, 0
+        for plugin in extractor.plugins_.values():
+            pairs = []
+            for column in random.integers(len(plugin.tops_), size=PAIRS):
+                patch, top = plugin.column_picture(column), plugin.tops_[column]
+                image = plugin.cached_image(recordings[random.integers(len(recordings))].audio)
+                pairs.append(
+                    (image[max(top - plugin.shift, 0) : top + len(patch) + plugin.shift], patch)
+                )
+            with workers(1):
+                seconds = timed(
+                    lambda pairs=pairs: [match_template(*pair).max() for pair in pairs]
+                )[0]
+            templates += len(plugin.tops_)
+            total += seconds / PAIRS * len(plugin.tops_) * len(dataset.items)
+    print(
+        f"mlsp submit --recipe beluga: {run.seconds:.0f} s, {run.peak_mb} MB, {templates} templates."
+    )
+    print(f"scikit-image, matching alone: {total:,.0f} s. Ratio {total / run.seconds:.0f}.")

@@ -1,0 +1,126 @@
+"""The default recipe against BirdNET 2.4 on nips4b: accuracy, then speed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+
+import mlsp
+import peers
+from harness import command, empty_cache, header, python, real, row, scratch, timed
+from mlsp.bags.clustering import k_means
+from mlsp.recipes.pipeline import held_out
+from mlsp.scaling import Scaler, squared_distances
+from mlsp.scoring.metrics import mean_average_precision, micro_auc
+from mlsp.scoring.splits import make_folds
+
+FRESH_SEEDS = (101, 102, 103)
+BACKGROUNDS = 40
+
+
+def splits(dataset: mlsp.Dataset) -> dict[str, list[mlsp.Dataset]]:
+    """The fixed folds, new ones, and folds that keep clips with a like background together."""
+    truth, index = dataset.labels.to_numpy(), dataset.labels.index
+    floors = mlsp.feature_matrix(dataset, features="background").loc[index].to_numpy()
+    floors = Scaler().fit(floors).transform(floors)
+    floors /= np.linalg.norm(floors, axis=1, keepdims=True)
+    groups = squared_distances(floors, k_means(floors, BACKGROUNDS, 0)).argmin(axis=1)
+
+    def folded(seed: int, by: np.ndarray | None = None) -> mlsp.Dataset:
+        folds = pd.Series(make_folds(truth, 5, groups=by, seed=seed), index)
+        return replace(dataset, folds=folds, groups=None if by is None else pd.Series(by, index))
+
+    return {
+        "Fixed folds": [dataset],
+        "New folds": [folded(seed) for seed in FRESH_SEEDS],
+        "New backgrounds": [folded(seed, groups) for seed in FRESH_SEEDS],
+    }
+
+
+def accuracy() -> None:
+    """Micro-AUC / mAP."""
+    dataset = mlsp.load_dataset(real("nips4b"))
+    truth, weights = dataset.labels.to_numpy(), peers.birdnet_weights()
+    embeddings = peers.embed([item.clip.path for item in dataset.labelled])
+
+    def peer(data: mlsp.Dataset) -> np.ndarray:
+        scores = np.zeros(truth.shape)
+        for held in held_out(data.folds.to_numpy()):
+            scores[held] = peers.logistic(embeddings[~held], truth[~held], embeddings[held])
+        return scores
+
+    methods = {
+        "BirdNET embeddings, logistic regression": peer,
+        "`audio`, the default": lambda d: mlsp.cross_validate(d).predictions,
+        "`audio` without `background`": lambda d: (
+            mlsp.cross_validate(d, features="templates,texture").predictions
+        ),
+        "BirdNET embeddings alone, in mlsp's stack": lambda d: (
+            mlsp.cross_validate(d, features="embedding", weights=weights).predictions
+        ),
+        "`audio-embedding`": lambda d: mlsp.cross_validate(d, weights=weights).predictions,
+    }
+    variants = splits(dataset)
+    header("Method", *variants)
+    for name, method in methods.items():
+        cells = []
+        for folded in variants.values():
+            found = [np.asarray(method(data)) for data in folded]
+            auc, precision = (
+                np.mean([m(truth, s) for s in found]) for m in (micro_auc, mean_average_precision)
+            )
+            cells.append(f"{auc:.4f} / {precision:.3f}")
+        row(name, *cells)
+
+
+def long_recording(path: Path, hours: int) -> Path:
+    """The clips of nips4b end to end, again and again."""
+    clips = [
+        soundfile.read(file, dtype="int16")[0] for file in sorted(real("nips4b/audio").iterdir())
+    ]
+    hour = np.resize(np.concatenate(clips), 3600 * 44_100)
+    with soundfile.SoundFile(path, "w", 44_100, 1) as file:
+        for _ in range(hours):
+            file.write(hour)
+    return path
+
+
+def speed(folder: Path) -> None:
+    """Whole commands, start-up included, against the peer in the same run."""
+    header("Work", "Seconds", "Peak MB", "BirdNET's seconds", "Ratio")
+    theirs = python(peers.__file__, real("nips4b"), folder / "peer.csv").seconds
+    empty_cache(folder)
+    run = command("submit", real("nips4b"), "-o", folder / "ours.csv")
+    row(
+        "`mlsp submit`, empty cache",
+        f"{run.seconds:.1f}",
+        run.peak_mb,
+        f"{theirs:.1f}",
+        f"{theirs / run.seconds:.1f}",
+    )
+    model = folder / "model.mlsp"
+    command("train", real("nips4b"), "-o", model)
+    hourly = peers.seconds_per_hour()
+    for hours, kind in ((1, "wav"), (1, "flac"), (10, "wav")):
+        audio = long_recording(folder / f"long.{kind}", hours)
+        run = command("scan", model, audio, "-o", folder / "found.csv")
+        runs = {"`mlsp scan`": (run.seconds, run.peak_mb)}
+        if hours == 1:
+            runs["`mlsp.scan`"] = timed(lambda audio=audio: mlsp.scan(model, audio))[0], ""
+        for name, (seconds, memory) in runs.items():
+            ratio = f"{hours * hourly / seconds:.1f}"
+            row(
+                f"{name}, {hours} h of {kind.upper()}",
+                f"{seconds:.1f}",
+                memory,
+                f"{hours * hourly:.1f}",
+                ratio,
+            )
+
+
+if __name__ == "__main__":
+    with scratch() as temporary:
+        accuracy()
+        speed(temporary)

@@ -1,0 +1,60 @@
+"""Every command on a small and a large synthetic contest, from an empty cache."""
+
+import os
+from pathlib import Path
+
+import mlsp
+from harness import command, empty_cache, header, python, row, scratch
+from mlsp.data.submission import read_answers
+
+SIZES = (700, 7_000)
+
+
+def all_labelled(folder: Path, recordings: int) -> Path:
+    """A demo contest in the plain layout, with its answers put back."""
+    dataset = mlsp.load_dataset(mlsp.make_demo_data(folder, recordings=recordings))
+    answers = read_answers(folder / "answers.csv").scores
+    labels = dataset.labels.reindex([item.id for item in dataset.items])
+    labels.loc[answers.index] = answers.to_numpy(bool)
+    labels.index = [item.clip.path.relative_to(folder) for item in dataset.items]
+    labels.astype(int).to_csv(folder / "labels.csv", index_label="file")
+    return folder
+
+
+def commands(folder: Path) -> dict[str, str]:
+    """The command line, and the same work from Python."""
+    return {
+        f"check {folder}": f"check('{folder}')",
+        f"submit {folder}/data -o {folder}/entries": f"submit('{folder}/data')",
+        f"leaderboard {folder}/entries --answers {folder}/answers.csv": f"leaderboard('{folder}/entries', '{folder}/answers.csv')",
+        f"cv {folder}": "",
+        f"ablate {folder}/data --repeats 1": "",
+        f"train {folder} -o {folder}/model": "",
+        f"scan {folder}/model {folder}/data -o {folder}/found.csv": f"scan('{folder}/model', '{folder}/data')",
+        f"split {folder} -o {folder}-class": "",
+        f"bags {folder} --segmenter median-clipping -o {folder}-bags": "",
+    }
+
+
+if __name__ == "__main__":
+    with scratch() as temporary:
+        folders = [all_labelled(temporary / str(size), size) for size in SIZES]
+        for folder in folders:
+            (folder / "entries").mkdir()
+        header("Command", *(f"{size:,} clips" for size in SIZES), f"From Python, {SIZES[0]} clips")
+        for (small, call), large in zip(
+            commands(folders[0]).items(), commands(folders[1]), strict=True
+        ):
+            runs = []
+            for line in (small, large):
+                empty_cache(temporary)
+                runs.append(command(*line.split()))
+            empty_cache(temporary)
+            runs += [python("-c", f"import mlsp; mlsp.{call}")] if call else []
+            cells = [f"{run.seconds:.1f} s, {run.peak_mb} MB" for run in runs]
+            row(f"`{small.split()[0]}`", *cells, *[""] * (3 - len(cells)))
+        empty_cache(temporary)
+        os.environ["NUMBA_CACHE_DIR"] = str(temporary / "compiled")
+        first = command("submit", folders[0] / "data", "-o", temporary)
+        print(f"\nThe first submit after installing, which compiles: {first.seconds:.1f} s.")
+        print(f"mlsp --help: {command('--help').seconds:.2f} s.")
