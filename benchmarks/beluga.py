@@ -35,7 +35,5 @@ if __name__ == "__main__":
                 )[0]
             templates += len(plugin.tops_)
             total += seconds / PAIRS * len(plugin.tops_) * len(dataset.items)
-    print(
-        f"mlsp submit --recipe beluga: {run.seconds:.0f} s, {run.peak_mb} MB, {templates} templates."
-    )
+    print(f"beluga: {run.seconds:.0f} s, {run.peak_mb} MB, {templates} templates.")
     print(f"scikit-image, matching alone: {total:,.0f} s. Ratio {total / run.seconds:.0f}.")

@@ -43,7 +43,7 @@ def accuracy() -> None:
     """Micro-AUC / mAP."""
     dataset = mlsp.load_dataset(real("nips4b"))
     truth, weights = dataset.labels.to_numpy(), peers.birdnet_weights()
-    embeddings = peers.embed([item.clip.path for item in dataset.labelled])
+    embeddings = peers.embed([item.clip.path for item in dataset.labelled], thorough=True)
 
     def peer(data: mlsp.Dataset) -> np.ndarray:
         scores = np.zeros(truth.shape)

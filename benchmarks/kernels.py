@@ -143,6 +143,4 @@ if __name__ == "__main__":
     large = python(
         "-c", "import mlsp, numpy; mlsp.hausdorff(list(numpy.random.rand(5000, 20, 38)))"
     )
-    print(
-        f"\nDistances of 100,000 instances in 5,000 bags: {large.seconds:.1f} s, {large.peak_mb} MB."
-    )
+    print(f"\n100,000 instances in 5,000 bags: {large.seconds:.1f} s, {large.peak_mb} MB.")

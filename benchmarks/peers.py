@@ -63,8 +63,12 @@ def seconds_per_hour() -> float:
     return min(seconds)
 
 
-def embed(files: list[Path]) -> np.ndarray:
-    """The mean embedding of each file's 3 s windows."""
+def embed(files: list[Path], *, thorough: bool) -> np.ndarray:
+    """The mean embedding of each file's 3 s windows.
+
+    ``thorough`` windows cover the whole clip, which is more accurate. Otherwise a remainder under
+    a second is dropped, which is faster.
+    """
     import soundfile
     import soxr
 
@@ -73,10 +77,10 @@ def embed(files: list[Path]) -> np.ndarray:
     def of(file: Path) -> np.ndarray:
         own.network = getattr(own, "network", None) or interpreter(1, embedding=True)
         samples = soxr.resample(*soundfile.read(file, dtype="float32"), RATE)
-        # A remainder under a second is dropped, as BirdNET's own analyser does.
-        count = max(-(-(len(samples) - RATE) // WINDOW), 1)
-        padded = np.pad(samples, (0, WINDOW))[: count * WINDOW]
-        return np.mean([run(own.network, w) for w in padded.reshape(count, WINDOW)], axis=0)
+        count = max(-(-(len(samples) - (0 if thorough else RATE)) // WINDOW), 1)
+        samples = np.resize(samples, max(len(samples), WINDOW))
+        starts = np.linspace(0, len(samples) - WINDOW, count).astype(int)
+        return np.mean([run(own.network, samples[at : at + WINDOW]) for at in starts], axis=0)
 
     with ThreadPoolExecutor(CORES) as pool:
         return np.array(list(pool.map(of, files)))
@@ -101,7 +105,7 @@ if __name__ == "__main__":
     import pandas as pd
 
     table = pd.read_csv(Path(sys.argv[1], "labels.csv"), keep_default_na=False)
-    rows = embed([Path(sys.argv[1], file) for file in table["file"]])
+    rows = embed([Path(sys.argv[1], file) for file in table["file"]], thorough=False)
     known = (table["labels"] != "?").to_numpy()
     truth = table["labels"][known].str.get_dummies(" ")
     found = logistic(rows[known], truth.to_numpy(), rows[~known])

@@ -23,16 +23,19 @@ def all_labelled(folder: Path, recordings: int) -> Path:
 
 def commands(folder: Path) -> dict[str, str]:
     """The command line, and the same work from Python."""
+    data, entries, answers, model = (
+        folder / name for name in ("data", "entries", "answers.csv", "model")
+    )
     return {
         f"check {folder}": f"check('{folder}')",
-        f"submit {folder}/data -o {folder}/entries": f"submit('{folder}/data')",
-        f"leaderboard {folder}/entries --answers {folder}/answers.csv": f"leaderboard('{folder}/entries', '{folder}/answers.csv')",
-        f"cv {folder}": "",
-        f"ablate {folder}/data --repeats 1": "",
-        f"train {folder} -o {folder}/model": "",
-        f"scan {folder}/model {folder}/data -o {folder}/found.csv": f"scan('{folder}/model', '{folder}/data')",
-        f"split {folder} -o {folder}-class": "",
-        f"bags {folder} --segmenter median-clipping -o {folder}-bags": "",
+        f"submit {data} -o {entries}": f"submit('{data}')",
+        f"leaderboard {entries} --answers {answers}": f"leaderboard('{entries}', '{answers}')",
+        f"cv {folder}": f"cross_validate('{folder}').scores",
+        f"ablate {data} --repeats 1": f"ablate('{data}', repeats=1)",
+        f"train {folder} -o {model}": f"train('{folder}')",
+        f"scan {model} {data} -o {folder}/found.csv": f"scan('{model}', '{data}')",
+        f"split {folder} -o {folder}-class": f"split('{folder}', '{folder}-again')",
+        f"bags {data} --segmenter canny -o {data}-bags": f"make_bags('{data}', segmenter='canny')",
     }
 
 
@@ -50,9 +53,9 @@ if __name__ == "__main__":
                 empty_cache(temporary)
                 runs.append(command(*line.split()))
             empty_cache(temporary)
-            runs += [python("-c", f"import mlsp; mlsp.{call}")] if call else []
+            runs.append(python("-c", f"import mlsp; mlsp.{call}"))
             cells = [f"{run.seconds:.1f} s, {run.peak_mb} MB" for run in runs]
-            row(f"`{small.split()[0]}`", *cells, *[""] * (3 - len(cells)))
+            row(f"`{small.split()[0]}`", *cells)
         empty_cache(temporary)
         os.environ["NUMBA_CACHE_DIR"] = str(temporary / "compiled")
         first = command("submit", folders[0] / "data", "-o", temporary)

@@ -94,6 +94,20 @@ def narrow(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums, width = args[0], LANES
+        while width := width // 2:
+            order = ir.VectorType(ir.IntType(32), LANES)([lane ^ width for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, order))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return value.dtype(value), generate
+
+
+@intrinsic
 def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """``np.where(left > right, then, otherwise)``."""
 

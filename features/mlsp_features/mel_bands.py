@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import PositiveInt
 
 from mlsp.audio.clip import Clip
-from mlsp.audio.spectrogram import Spectrogram, decibels, mel_edges, triangular_bands
+from mlsp.audio.filter_bank import FilterBank, mel_edges, triangular_bands
+from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp_features._banded import Banded, by_band
 
 _SPECTROGRAM = Spectrogram(window=1024 / 44100, hop=512 / 44100)
@@ -23,7 +24,7 @@ class MelBands(Banded):
 
     def measure(self, clip: Clip) -> np.ndarray:
         weights = triangular_bands(self._edges(clip.rate), _SPECTROGRAM.frequencies(clip.rate))
-        levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, weights)))
+        levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, FilterBank(weights))))
         median, high, peak = np.quantile(levels, [0.5, 0.95, 1], axis=1)
         return np.column_stack([median, levels.std(axis=1), high - median, peak - median]).ravel()
 

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from mlsp.audio.clip import Clip
+from mlsp.audio.filter_bank import FilterBank
 from mlsp.audio.spectrogram import PAPER_2012
 from mlsp.catalog import Plugin
 
@@ -29,6 +30,6 @@ class Mfcc(Plugin):
 
         length = PAPER_2012.sizes(clip.rate)[2]
         weights = librosa.filters.mel(sr=clip.rate, n_fft=length, n_mels=_MEL_BANDS)[:, :-1]
-        levels = librosa.power_to_db(PAPER_2012.band_power(clip, weights), amin=1e-14)
+        levels = librosa.power_to_db(PAPER_2012.band_power(clip, FilterBank(weights)), amin=1e-14)
         cepstra = librosa.feature.mfcc(S=levels, n_mfcc=self.coefficients)
         return np.concatenate([statistic(cepstra, axis=1) for statistic in _STATISTICS])

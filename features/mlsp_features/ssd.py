@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlsp.audio.clip import Clip
+from mlsp.audio.filter_bank import FilterBank
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp_features._banded import Banded, by_band
 
@@ -31,7 +32,7 @@ class StatisticalSpectrum(Banded):
     def measure(self, clip: Clip) -> np.ndarray:
         hz = _SPECTROGRAM.frequencies(clip.rate)
         members = (hz >= BARK_EDGES_HZ[:-1, None]) & (hz < BARK_EDGES_HZ[1:, None])
-        levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, members.astype(np.float32))))
+        levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, FilterBank(members))))
         return (row_statistics(levels.astype(float)) * members.any(axis=1, keepdims=True)).ravel()
 
 

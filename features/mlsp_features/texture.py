@@ -7,7 +7,7 @@ import scipy.fft
 
 from mlsp.audio import bands
 from mlsp.audio.clip import Clip
-from mlsp.audio.spectrogram import triangular_bands
+from mlsp.audio.filter_bank import triangular_bands
 from mlsp_features._banded import Banded, by_band
 
 _QUANTILES = (0.1, 0.9, 0.98, 1.0)

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from mlsp.audio.clip import Clip
-from mlsp.audio.spectrogram import Spectrogram, triangular_bands
+from mlsp.audio.filter_bank import FilterBank, triangular_bands
+from mlsp.audio.spectrogram import Spectrogram
 
 SPECTROGRAM = Spectrogram(window=1024 / 44100, hop=256 / 44100)
 _LOW_HZ, _HIGH_HZ, _KNEE_HZ, _STEP = 100, 20_000, 2_000, 0.036
@@ -30,7 +31,7 @@ def power(clip: Clip) -> np.ndarray:
     """
 
     def compute() -> np.ndarray:
-        bands = SPECTROGRAM.band_power(clip, _weights(clip.rate))
+        bands = SPECTROGRAM.band_power(clip, _filters(clip.rate))
         frames = bands.mean(axis=0)
         if (sounding := frames > _FLOOR * frames.mean()).any() and not sounding.all():
             bands = np.ascontiguousarray(bands[:, sounding])
@@ -69,11 +70,12 @@ def _paired(clip: Clip) -> np.ndarray:
     return clip.briefly("paired power", lambda: (bands[:, :-1:2] + bands[:, 1::2]) / 2)
 
 
+@functools.cache
 def _edges(rate: int) -> np.ndarray:
     top = min(_HIGH_HZ, 0.475 * rate)
     return np.exp(np.arange(np.log(_LOW_HZ + _KNEE_HZ), np.log(top + _KNEE_HZ), _STEP)) - _KNEE_HZ
 
 
 @functools.cache
-def _weights(rate: int) -> np.ndarray:
-    return triangular_bands(_edges(rate), SPECTROGRAM.frequencies(rate))
+def _filters(rate: int) -> FilterBank:
+    return FilterBank(triangular_bands(_edges(rate), SPECTROGRAM.frequencies(rate)))

@@ -74,13 +74,14 @@ def read(path: Path, first: int, last: int, *, channel: int | None = None) -> np
         run_up = min(first, _MP3_RUN_UP) if file.format == "MP3" else 0
         if first > run_up:
             file.seek(first - run_up)
-        samples = file.read(last - first + run_up, dtype="float32", always_2d=True)[run_up:]
+        # numpy converts the usual 16-bit samples several times faster than libsndfile does.
+        stored = "int16" if file.subtype == "PCM_16" else "float32"
+        samples = file.read(last - first + run_up, dtype=stored, always_2d=True)[run_up:]
     if len(samples) < last - first:
         raise MlspError(f"{path}: the audio is damaged after sample {first + len(samples):,}.")
-    if channel is not None or samples.shape[1] == 1:
-        return np.ascontiguousarray(samples[:, (channel or 1) - 1])
-    mixed: np.ndarray = functools.reduce(np.add, samples.T) / np.float32(samples.shape[1])
-    return mixed
+    chosen = samples.T if channel is None else samples.T[channel - 1 : channel]
+    scale = np.float32((2**-15 if stored == "int16" else 1) / len(chosen))
+    return functools.reduce(np.add, (np.multiply(one, scale) for one in chosen))
 
 
 def encode(samples: np.ndarray, sample_rate: int, container: str, subtype: str) -> bytes:

@@ -15,7 +15,7 @@ from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, integrate, match_block
 from mlsp.simd import LANES, aligned_zeros
 
 _SMALLEST_BLOCK = 128
-_BLOCK_TO_WIDTH = 4
+_BLOCK_TO_WIDTH = 6  # Shorter blocks overlap too much, and longer ones overflow the cache.
 
 
 class TemplateBank:

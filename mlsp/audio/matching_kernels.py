@@ -3,11 +3,14 @@
 Complex values are stored as ``LANES`` real parts and then ``LANES`` imaginary parts.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from mlsp.simd import LANES, if_greater, load, narrow, splat, store
 
+Complex = tuple[Any, Any]  # Two vectors.
 COMPLEX = 2 * LANES
 # Frequency offsets summed in one pass, so that each row loaded serves three of them.
 OFFSETS_PER_PASS = 3
@@ -59,6 +62,23 @@ def _sum_rows(spectra: np.ndarray, template: np.ndarray, top: int, out: np.ndarr
         store(out, (2 * bins + k) * COMPLEX + LANES, im2)
 
 
+@njit(inline="always")
+def _load(values: np.ndarray, at: int) -> Complex:
+    return load(values, at), load(values, at + LANES)
+
+
+@njit(inline="always")
+def _store(values: np.ndarray, at: int, value: Complex) -> None:
+    store(values, at, value[0])
+    store(values, at + LANES, value[1])
+
+
+@njit(inline="always")
+def _butterfly(first: Complex, second: Complex, cos: Any, sin: Any) -> tuple[Complex, Complex]:
+    re, im = second[0] * cos - second[1] * sin, second[0] * sin + second[1] * cos
+    return (first[0] + re, first[1] + im), (first[0] - re, first[1] - im)
+
+
 @njit(cache=True, nogil=True)
 def _inverse_fft(
     spectrum: np.ndarray, twiddles: np.ndarray, bit_reversed: np.ndarray, out: np.ndarray
@@ -75,20 +95,28 @@ def _inverse_fft(
         store(out, at, a + c - odd_re * sin - odd_im * cos)
         store(out, at + LANES, b - d + odd_re * cos - odd_im * sin)
     span = 1
-    while span < half:
-        step = half // span
+    if half & 0xAAAAAAAA:  # An odd number of stages, so the first goes alone.
+        for at in range(0, half * COMPLEX, 2 * COMPLEX):
+            for part in range(at, at + COMPLEX, LANES):
+                a, b = load(out, part), load(out, part + COMPLEX)
+                store(out, part, a + b)
+                store(out, part + COMPLEX, a - b)
+        span = 2
+    while span < half:  # Two stages at a time, which halves the loads and stores.
+        step, gap = half // (2 * span), span * COMPLEX
         for k in range(span):
-            cos, sin = splat(twiddles[k * step, 0]), splat(twiddles[k * step, 1])
-            for first in range(k * COMPLEX, half * COMPLEX, 2 * span * COMPLEX):
-                second = first + span * COMPLEX
-                a, b = load(out, first), load(out, first + LANES)
-                c, d = load(out, second), load(out, second + LANES)
-                re, im = c * cos - d * sin, c * sin + d * cos
-                store(out, first, a + re)
-                store(out, first + LANES, b + im)
-                store(out, second, a - re)
-                store(out, second + LANES, b - im)
-        span *= 2
+            cos1, sin1 = splat(twiddles[2 * k * step, 0]), splat(twiddles[2 * k * step, 1])
+            cos2, sin2 = splat(twiddles[k * step, 0]), splat(twiddles[k * step, 1])
+            for at in range(k * COMPLEX, half * COMPLEX, 4 * gap):
+                a, b = _butterfly(_load(out, at), _load(out, at + gap), cos1, sin1)
+                c, d = _butterfly(_load(out, at + 2 * gap), _load(out, at + 3 * gap), cos1, sin1)
+                a, c = _butterfly(a, c, cos2, sin2)
+                b, d = _butterfly(b, d, splat(np.float32(0)) - sin2, cos2)
+                _store(out, at, a)
+                _store(out, at + gap, b)
+                _store(out, at + 2 * gap, c)
+                _store(out, at + 3 * gap, d)
+        span *= 4
 
 
 @njit(cache=True, nogil=True)

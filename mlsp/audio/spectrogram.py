@@ -1,13 +1,15 @@
-"""Spectrograms and filter banks. Images are (frequency, time), with 0 Hz in the first row."""
+"""Spectrograms. Images are (frequency, time), with 0 Hz in the first row."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
 
+import cv2
 import numpy as np
 import scipy.fft
 from pydantic import Field
 
 from mlsp.audio.clip import Clip
+from mlsp.audio.filter_bank import FilterBank
 from mlsp.component import Component
 
 SampleRate = Annotated[int, Field(ge=1_000, le=768_000)]
@@ -48,15 +50,18 @@ class Spectrogram(Component):
     def of(self, clip: Clip) -> np.ndarray:
         """The clip's magnitudes, as read-only float32."""
         clip = clip.at(self.sample_rate)
-        return clip.briefly(repr(self), lambda: self._gather(clip, lambda z: np.abs(z[:, :-1])))
+        return clip.briefly(repr(self), lambda: self._gather(clip, _magnitudes))
 
-    def band_power(self, clip: Clip, bands: np.ndarray) -> np.ndarray:
-        """Power under the weights (bands, rows), without building the whole spectrogram."""
-        weights = np.pad(bands, ((0, 0), (0, 1))).T.copy()
-        return self._gather(clip.at(self.sample_rate), lambda z: (z.real**2 + z.imag**2) @ weights)
+    def band_power(self, clip: Clip, bands: FilterBank) -> np.ndarray:
+        """Power in each band, without building the whole spectrogram."""
+        return self._gather(clip.at(self.sample_rate), bands.power)
 
     def _gather(self, clip: Clip, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """``reduce`` turns complex spectra (frames, bins) into (frames, rows)."""
+        """``reduce`` turns packed spectra (frames, FFT length) into (frames, rows).
+
+        OpenCV's FFT is three times as fast as scipy's. It packs a spectrum as the value at 0 Hz,
+        each row's real and imaginary part, and then the value at Nyquist.
+        """
         samples = clip.samples()
         window, hop, length = self.sizes(clip.rate)
         if len(samples) < window:
@@ -64,35 +69,22 @@ class Spectrogram(Component):
         periodic = (np.hanning if self.taper == "hann" else np.hamming)(window + 1)[:-1]
         taper = (periodic * 2 / periodic.sum()).astype(np.float32)  # A full-scale sine reads 1.
         frames = np.lib.stride_tricks.sliding_window_view(samples, window)[::hop]
-        step = max(2**17 // length, 1)  # Pieces that stay in the processor's cache.
-        pieces = [
-            reduce(scipy.fft.rfft(frames[first : first + step] * taper, length)).T
-            for first in range(0, len(frames), step)
-        ]
+        tapered = np.zeros((min(max(2**17 // length, 1), len(frames)), length), np.float32)
+        pieces = []
+        for first in range(0, len(frames), len(tapered)):  # Pieces that stay in the cache.
+            piece = frames[first : first + len(tapered)]
+            np.multiply(piece, taper, out=tapered[: len(piece), :window])
+            pieces.append(reduce(cv2.dft(tapered[: len(piece)], flags=cv2.DFT_ROWS)).T)
         image = np.empty((len(pieces[0]), len(frames)), np.float32)
         return np.concatenate(pieces, axis=1, out=image)
 
 
+def _magnitudes(packed: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.abs(packed[:, 0]), np.abs(packed[:, 1:-1].view(np.complex64))])
+
+
 PAPER_2012 = Spectrogram(window=0.032, hop=0.016, taper="hamming")
 CONTEST_2013 = Spectrogram(window=0.032, hop=0.008, taper="hamming")
-
-
-def mel_edges(bands: int, low_hz: float, high_hz: float) -> np.ndarray:
-    """The ``bands + 2`` corners of triangular bands, even in mel = 2595 log10(1 + Hz / 700)."""
-    edges: np.ndarray = np.geomspace(700 + low_hz, 700 + high_hz, bands + 2) - 700
-    return edges
-
-
-def triangular_bands(edges: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Weights (bands, rows) that average the rows under each triangle.
-
-    A triangle narrower than the rows' spacing is widened to it, so that no band is empty.
-    """
-    centres, spacing = edges[1:-1, None], frequencies[1]
-    widths = np.maximum(np.diff(edges), spacing)[:, None]
-    slopes = np.maximum((centres - frequencies) / widths[:-1], (frequencies - centres) / widths[1:])
-    weights = np.maximum(1 - slopes, 0)
-    return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
 
 def decibels(magnitudes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The command line. Each command is a thin call of a public function, imported only when run."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -54,6 +56,10 @@ class _ToStandardError(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in a message and status 1, never a traceback."""
+    if arguments is None:
+        # Importing makes many objects and no garbage. Sweeping them costs a sixth of a short run.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     log, handler = logging.getLogger("mlsp"), _ToStandardError()
     level = log.level
     log.addHandler(handler)

@@ -11,7 +11,7 @@ from mlsp.bags.clustering import k_medoids
 from mlsp.bags.distances import hausdorff
 from mlsp.bags.scaled import scale_bags, split_bags
 from mlsp.models.base import Inputs, Model
-from mlsp.models.rbf import from_signed, least_squares, rbf_features, rbf_width
+from mlsp.models.rbf import from_signed, least_squares, rbf_features, rbf_width, with_constant
 from mlsp.scaling import Scaler, squared_distances
 
 
@@ -128,7 +128,8 @@ class MimlKnn(HausdorffModel):
     """MIML-kNN: a linear model on the label counts of a bag's ``k`` neighbours and its citers.
 
     A citer is a training bag that would have this one among its ``citers`` nearest. A bag that is
-    both neighbour and citer counts twice.
+    both neighbour and citer counts twice. The linear model has a constant, without which a bag
+    among recordings of no species would score exactly on the threshold.
     """
 
     name = "miml-knn"
@@ -141,11 +142,11 @@ class MimlKnn(HausdorffModel):
         reach = min(self.citers, len(distances) - 1)
         self.radii_ = np.sort(apart, axis=1)[:, reach - 1] if reach else np.full(len(apart), -1.0)
         self.labels_ = labels
-        self.weights_ = least_squares(self.counts(apart), labels)
+        self.weights_ = least_squares(with_constant(self.counts(apart)), labels)
 
     def _signed_scores(self, distances: np.ndarray) -> np.ndarray:
-        # The paper's model has no constant, so an unseen species would score exactly on the fence.
-        return np.where(self.labels_.any(axis=0), self.counts(distances) @ self.weights_, -2)
+        scores: np.ndarray = with_constant(self.counts(distances)) @ self.weights_
+        return scores
 
     def counts(self, distances: np.ndarray) -> np.ndarray:
         """For each bag and species, how many neighbours and citers hold the species."""

@@ -23,5 +23,9 @@ def rbf_width(between_centres: np.ndarray, mu: float) -> float:
 
 def rbf_features(distances: np.ndarray, sigma: float) -> np.ndarray:
     """A constant, then exp(-d² / 2σ²) for each centre."""
-    activations = np.exp(-0.5 * np.square(distances.astype(float) / sigma))
-    return np.column_stack([np.ones(len(distances)), activations])
+    return with_constant(np.exp(-0.5 * np.square(distances.astype(float) / sigma)))
+
+
+def with_constant(features: np.ndarray) -> np.ndarray:
+    """The features after a column of ones."""
+    return np.column_stack([np.ones(len(features)), features])

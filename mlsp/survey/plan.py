@@ -17,7 +17,7 @@ from mlsp.errors import MlspError
 from mlsp.files import PathLike, stamp, visible_files
 
 SiteFrom = Literal["auto", "folder", "name"]
-_WINDOWS_AT_ONCE, _SAMPLES_AT_ONCE = 64, 12_000_000
+_WINDOWS_AT_ONCE, _SAMPLES_AT_ONCE = 32, 12_000_000
 _BEFORE_CLOCK = re.compile(r"(.+?)(?:_+\d(?:\+\d)?_)?[_$-]\d{8}[_T$-]\d{6}")
 _NOT_A_SITE = re.compile(r"data\d?|audio|wavs?|src_wavs|essential_data|recordings|[\d_-]{8,}|\d{4}")
 

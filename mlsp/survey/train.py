@@ -29,6 +29,7 @@ from mlsp.survey.model import TrainedModel, load_model
 log = logging.getLogger("mlsp")
 
 _SHARE_NEEDED_TO_HEAR = 0.25
+_LOWEST_INSECT_HZ = 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,17 +148,18 @@ def _lowest_hz(clips: list[Clip], labels: np.ndarray) -> np.ndarray:
     """For each species, the frequency above which lies three quarters of what it adds to a clip."""
 
     def peaks(clip: Clip) -> np.ndarray:
-        def compute() -> np.ndarray:
-            return np.log(
-                bands.row_quantiles(bands.power(clip), (0.99,))[:, 0] / bands.noise(clip)[:, 0]
-            )
+        """How far each band's loudest moments stand above its floor, and any steady buzz."""
+        floor, peak = np.hsplit(np.log(bands.row_quantiles(bands.power(clip), (0.2, 0.99))), 2)
+        buzz = np.maximum(floor - bands.blur(floor, 10, 1), 0)
+        buzz[bands.centres(clip.rate) < _LOWEST_INSECT_HZ] = 0  # Lower down it is wind or water.
+        return np.ravel(peak - floor + buzz)
 
-        return clip.remember("peak levels", compute)
-
-    levels = np.array(parallel_map(peaks, clips), float)
+    found = parallel_map(lambda clip: clip.remember("peak levels", lambda: peaks(clip)), clips)
+    levels = np.array(found, float)
     # Regression separates species that are often heard together.
     design = labels - labels.mean(axis=0)
     added = np.linalg.solve(design.T @ design + np.eye(labels.shape[1]), design.T @ levels)
+    added -= np.median(added, axis=1, keepdims=True)
     cumulative = np.cumsum(np.maximum(added, 0) ** 4, axis=1)
     first = (cumulative >= _SHARE_NEEDED_TO_HEAR * cumulative[:, -1:]).argmax(axis=1)
     return np.where(cumulative[:, -1] > 0, bands.centres(clips[0].rate)[first].round(), np.nan)

@@ -4,7 +4,8 @@ import pytest
 
 from helpers import clip_of, song, tone
 from mlsp.audio import bands, noise
-from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012, mel_edges, triangular_bands
+from mlsp.audio.filter_bank import FilterBank, mel_edges, triangular_bands
+from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012
 
 
 def test_matches_librosa():
@@ -36,6 +37,19 @@ def test_mel_bands_match_librosa():
         sr=16_000, n_fft=512, n_mels=20, fmin=100, fmax=7000, htk=True, norm=1
     )
     np.testing.assert_allclose(ours, theirs[:, :-1], atol=1e-5)
+
+
+def test_band_power_is_the_weighted_sum_of_squares():
+    clip, weights = (
+        clip_of(song(["mid"], rate=16_000), 16_000),
+        np.tri(40, 256, 216) * np.tri(40, 256, 99)[::-1, ::-1],
+    )
+    weights[3] = 0
+    np.testing.assert_allclose(
+        PAPER_2012.band_power(clip, FilterBank(weights)),
+        weights @ PAPER_2012.of(clip) ** 2,
+        rtol=1e-4,
+    )
 
 
 def test_whitening_by_hand():

@@ -21,7 +21,7 @@ OPTIONS = {"hop": 0.05, "min_score": 0}
 
 @pytest.fixture(scope="module")
 def season(model, tmp_path_factory):
-    """Audio that makes about 40 pieces, and the output of an undisturbed scan."""
+    """Audio that makes about 80 pieces, and the output of an undisturbed scan."""
     folder = tmp_path_factory.mktemp("season")
     for seed in range(2):
         write(
