@@ -15,7 +15,7 @@ class FilterBank:
         doubled = np.pad(np.repeat(weights, 2, axis=1)[:, 1:], ((0, 0), (0, 1)))
         self._weights = aligned_zeros((len(weights), -(-doubled.shape[1] // LANES), LANES))
         self._weights.reshape(len(weights), -1)[:, : doubled.shape[1]] = doubled
-        used = self._weights.any(axis=2)
+        used = np.abs(self._weights).sum(axis=2) > 0
         ends = (used.shape[1] - used[:, ::-1].argmax(axis=1)) * used.any(axis=1)
         self._spans = np.column_stack([used.argmax(axis=1), ends])
 

@@ -198,7 +198,10 @@ def ablate(
             {"comparisons": result.table, "costs": result.costs, "per_species": result.per_species}
         )
     else:
-        show_table(result.table, "Micro-AUC, and its change from the first row")
+        best = result.table["note"] != ""
+        marked = result.table.assign(name=result.table["name"] + best.map({True: " *", False: ""}))
+        title = f"Micro-AUC, and its change from the first row (* {result.table['note'].max()})"
+        show_table(marked.drop(columns=["note", "mean_average_precision"]), title)
         show_table(result.costs, "Cost")
         effects = result.per_species.query("change_low > 0 or change_high < 0")
         largest = effects.sort_values("change", key=abs, ascending=False).head(10)

@@ -32,7 +32,10 @@ def check(
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
-    """Summarise a data set and list every problem in it. The status is 1 if any is an error."""
+    """Summarise a data set and list every problem in it.
+
+    The exit status is 1 if any problem is an error.
+    """
     result = mlsp.check(data, jobs=jobs, **o.window_rule(window, min_overlap))  # type: ignore[arg-type]
     if as_json:
         show_json(

@@ -106,7 +106,10 @@ def scan(
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
-    """Find species in recordings of any length. The status is 3 if any file was skipped."""
+    """Find species in recordings of any length.
+
+    The exit status is 3 if any file was skipped.
+    """
     if report:
         check_outputs([report, occupancy, None if output.is_dir() else output], [model, *paths])
     result = mlsp.scan(

@@ -29,7 +29,9 @@ Subset = tuple[str, ...]
 class Ablation:
     """Comparisons with 95% paired bootstrap intervals.
 
-    In ``table``, ``change`` is the micro-AUC minus that of the first row. ``per_species`` gives
+    In ``table``, ``change`` is the micro-AUC minus that of the first row, and each greedy row adds
+    a set to the one above it.
+    ``per_species`` gives
     each species' change in AUC when a set is left out, or under another recipe. ``costs`` gives
     each set's or recipe's columns and seconds. ``predictions`` are those of the first repeat.
     """
@@ -128,7 +130,7 @@ def ablate(
         plan = [("all", "all", names), *(("alone", name, (name,)) for name in names)]
         plan += [("without", name, tuple(n for n in names if n != name)) for name in names]
         subsets.scores([subset for _, _, subset in plan])
-        plan += [("greedy", " + ".join(step), step) for step in subsets.greedy()]
+        plan += [("greedy", f"+ {step[-1]}", step) for step in subsets.greedy()]
         scores = subsets.scores([subset for _, _, subset in plan])
         rows = [(kind, name, found) for (kind, name, _), found in zip(plan, scores, strict=True)]
         best = max(

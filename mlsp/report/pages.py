@@ -131,7 +131,7 @@ def _cross_validation(result: CrossValidation) -> Page:
 
 def _ablation(result: Ablation) -> Page:
     table = result.table
-    labels = [f"{kind}: {name}" for kind, name in table[["kind", "name"]].to_numpy()]
+    labels = [" ".join(dict.fromkeys(pair)) for pair in table[["kind", "name"]].to_numpy()]
     changes = table[["change", "change_low", "change_high"]]
     figure = plots.intervals_figure(labels, changes, "Change in micro-AUC", zero=True)
     text = (

@@ -5,14 +5,19 @@ import pandas as pd
 
 from mlsp.scoring.metrics import THRESHOLD, counts_by_threshold
 
-FEWEST_POSITIVES = 5
+_POSITIVES_TO_EQUAL_POOL = 10
 
 
 def choose_thresholds(truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The thresholds of best F1. Species with few positives share the one that is best overall."""
+    """Each species' threshold of best F1, drawn towards the one that is best for all together.
+
+    A few positives set a noisy threshold, and a low one floods a scan with false alarms.
+    """
     pooled = _best_f1(truth, scores) if truth.any() else THRESHOLD
-    columns = zip(truth.T, scores.T, strict=True)
-    return np.array([_best_f1(y, s) if y.sum() >= FEWEST_POSITIVES else pooled for y, s in columns])
+    own = np.array([_best_f1(y, s) for y, s in zip(truth.T, scores.T, strict=True)])
+    trust = truth.sum(axis=0) / (truth.sum(axis=0) + _POSITIVES_TO_EQUAL_POOL)
+    thresholds: np.ndarray = trust * own + (1 - trust) * pooled
+    return np.maximum(thresholds, 1e-6)  # Silence scores 0, and is never a detection.
 
 
 def precision_and_recall(truth: np.ndarray, detected: np.ndarray) -> pd.DataFrame:

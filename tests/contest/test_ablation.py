@@ -15,7 +15,7 @@ def test_it_tells_the_useful_set_from_the_useless(plain, tmp_path, monkeypatch):
     table = result.table.set_index(["kind", "name"]).sort_index()
     assert table.loc[("without", "table:hints"), "change_high"] < -0.2
     assert table.loc[("without", "site"), "change_low"] > -0.02
-    assert result.table.query("kind == 'greedy'")["name"].iloc[0] == "table:hints"
+    assert result.table.query("kind == 'greedy'")["name"].iloc[0] == "+ table:hints"
     assert (result.per_species.query("name == 'table:hints'")["change"] < -0.2).all()
     assert dict(zip(result.costs["name"], result.costs["columns"], strict=True)) == {
         "site": 3,

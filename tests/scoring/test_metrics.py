@@ -65,7 +65,9 @@ def test_groups_are_resampled_whole():
     np.testing.assert_array_equal(weights[:, ::2], weights[:, 1::2])
 
 
-def test_thresholds_maximise_f1_and_rare_species_share_one():
+def test_thresholds_maximise_f1_and_rare_species_lean_on_the_pool():
     truth = np.array([[1] * 5 + [0] * 3, [1] + [0] * 7], bool).T
     scores = np.array([[0.9, 0.8, 0.7, 0.6, 0.4, 0.5, 0.2, 0.1], [0.3] + [0.0] * 7]).T
-    assert choose_thresholds(truth, scores) == pytest.approx([0.3, 0.25])
+    assert choose_thresholds(truth, scores) == pytest.approx(
+        [(5 * 0.3 + 2.5) / 15, (0.15 + 2.5) / 11]
+    )
