@@ -8,3 +8,4 @@ MODEL_BYTES = 4 * 2**30
 TABLE_BYTES = 2**30
 # Audio above this rate is analysed at this rate, unless a recipe pins another.
 ANALYSIS_RATE = 48_000
+LOWEST_RATE = 2_000

@@ -7,6 +7,7 @@ own thread pool is held to one thread, which makes results the same for any numb
 import logging
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -76,7 +77,9 @@ def parallel_map(
         return list(progress(map(function, items), len(items), description))
     pool = thread_pool(jobs)
     try:
-        return list(progress(pool.map(function, items), len(items), description))
+        # Threads that each change the warning filters can restore them in the wrong order.
+        with warnings.catch_warnings():
+            return list(progress(pool.map(function, items), len(items), description))
     finally:
         pool.shutdown(cancel_futures=True)
 

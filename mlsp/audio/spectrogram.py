@@ -8,11 +8,12 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
+from mlsp import limits
 from mlsp.audio.clip import Clip
 from mlsp.audio.filter_bank import FilterBank
 from mlsp.component import Component
 
-SampleRate = Annotated[int, Field(ge=1_000, le=768_000)]
+SampleRate = Annotated[int, Field(ge=limits.LOWEST_RATE, le=768_000)]
 
 
 class Spectrogram(Component):

@@ -147,4 +147,5 @@ def analysis_rate(items: Sequence[Item]) -> int | None:
     rates = sorted(item.clip.native_rate for item in items if item.clip)
     if not rates:
         return None
-    return min(rates[int(_SHARE_BELOW_ANALYSIS_RATE * len(rates))], limits.ANALYSIS_RATE)
+    usual = rates[int(_SHARE_BELOW_ANALYSIS_RATE * len(rates))]
+    return max(min(usual, limits.ANALYSIS_RATE), limits.LOWEST_RATE)

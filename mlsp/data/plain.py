@@ -56,6 +56,10 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
     labels = label_frame(keys.ids, label_sets, species)
     clips = _clips(table, folder)
     sites = unify(table.text(table.find("site")))
+    if both := sorted({fold(site) for site in sites} & {fold(code) for code in species}):
+        problems.warnings.append(
+            f"{path}: {some(both)} is both a site and a species. Are quotes missing around labels?"
+        )
     items = [
         Item(key, clip, site or None, mask=_mask(folder, clip) if clip else None)
         for key, clip, site in zip(keys.ids, clips, sites, strict=True)

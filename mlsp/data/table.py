@@ -6,10 +6,12 @@ Cells stay text until a format asks for numbers, so ``NA`` and ``007`` are never
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -28,6 +30,8 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
+_DOUBT = "could mark decimals or thousands. Use one decimal mark, and no mark for thousands"
 
 Row = tuple[int, list[str]]  # A line number and its cells.
 
@@ -62,6 +66,8 @@ class Table:
         cells = self.text(column)
         if any("," in cell for cell in cells):
             cells = self._with_decimal_points(cells)
+        elif self._has_decimal_commas:
+            self._check_points(cells)
         try:
             values = np.array(cells, dtype=float)
         except ValueError:
@@ -101,29 +107,36 @@ class Table:
             if first.setdefault(key, row) != row:
                 self.error(row, f"{what} {key} is repeated from line {self.lines[first[key]]}")
 
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        cells = (cell for row in self.rows[:200] for cell in row if "," in cell)
+        return self.delimiter == ";" and any(_DECIMAL_COMMA.fullmatch(cell) for cell in cells)
+
+    def _check_points(self, cells: list[str]) -> None:
+        for row, cell in enumerate(cells):
+            if "." in cell and _COULD_BE_THOUSANDS.fullmatch(cell.replace(".", ",")):
+                self.error(row, f"the point in {cell!r} {_DOUBT}")
+
     def _with_decimal_points(self, cells: list[str]) -> list[str]:
+        self._check_points(cells)
         with_commas = [row for row, cell in enumerate(cells) if "," in cell]
         doubtful = all(_COULD_BE_THOUSANDS.fullmatch(cells[row]) for row in with_commas)
         if doubtful and (self.delimiter != ";" or any("." in cell for cell in cells)):
-            self.error(
-                with_commas[0],
-                f"the comma in {cells[with_commas[0]]!r} could mark decimals or thousands. "
-                "Write numbers with a decimal point and no thousands mark",
-            )
+            self.error(with_commas[0], f"the comma in {cells[with_commas[0]]!r} {_DOUBT}")
         return [cell.replace(",", ".") for cell in cells]
 
 
 def to_number(cell: str) -> float:
     """The cell as a float, or NaN."""
     try:
-        return float(cell.replace("\u2212", "-"))
+        return float(unicodedata.normalize("NFKC", cell).replace("\u2212", "-"))
     except ValueError:
         return np.nan
 
 
 def column_key(name: str) -> str:
     """A column name without its case, spaces, underscores and brackets."""
-    return re.sub(r"[ _\-()\[\]]", "", fold(name))
+    return re.sub(r"[ _\-()\[\]]", "", fold(unicodedata.normalize("NFKC", name)))
 
 
 def find_table(folder: Path, stem: str, problems: Problems) -> Path | None:
@@ -172,6 +185,9 @@ def read_numbered(path: Path, header: Sequence[str], problems: Problems) -> Tabl
 
     rows, delimiter = _read_rows(path, dialect_rank)
     first = next((index for index, row in enumerate(rows) if is_numbered(row[1])), len(rows))
+    above = rows[first - 1][1] if first else []
+    if len(above) > 1 and is_numbered(above[1:]) and "id" not in fold(above[0]):
+        first -= 1  # Not a header but a row with a faulty first cell, which must be reported.
     if first == len(rows) > 1:
         raise MlspError(f"{path}, line {rows[1][0]}: rows should be {', '.join(header)}.")
     return _table(path, list(header), rows[first:], delimiter, problems)

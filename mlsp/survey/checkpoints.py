@@ -10,6 +10,7 @@ import numpy as np
 
 from mlsp import cache
 from mlsp.errors import MlspError
+from mlsp.files import file_digest
 from mlsp.survey.plan import Piece
 
 
@@ -30,6 +31,14 @@ class Checkpoints:
         key = self._key(piece)
         cache.write_entry(self.folder / f"{key}.piece", key, scores)
 
+    def note_written(self, path: Path) -> None:
+        """Record an output's content, so that a resumed scan knows it from a corrected one."""
+        (self.folder / f"{file_digest(path)}.written").touch()
+
+    def wrote(self, path: Path) -> bool:
+        """Whether an unfinished scan wrote this very content."""
+        return (self.folder / f"{file_digest(path)}.written").exists()
+
     def _key(self, piece: Piece) -> str:
         source = piece.source
         audio = source.path, source.stamp, source.channel, source.site
@@ -44,18 +53,20 @@ def open_checkpoints(output: Path | None, model_digest: str) -> Iterator[Checkpo
         with tempfile.TemporaryDirectory() as scratch:
             yield Checkpoints(Path(scratch), model_digest)
         return
-    folder = output.resolve().with_name(f"{output.resolve().name}.resume")
+    folder = output.with_name(f"{output.name}.resume")
     folder.mkdir(parents=True, exist_ok=True)
-    checkpoints = Checkpoints(folder, model_digest)
+    checkpoints, lock = Checkpoints(folder, model_digest), filelock.FileLock(folder / "lock")
     try:
-        with filelock.FileLock(folder / "lock", timeout=0):
-            yield checkpoints
-            if checkpoints.finished:
-                for path in [*folder.glob("*.piece"), *folder.glob(".*.partial")]:
-                    path.unlink()
+        lock.acquire(timeout=0)
     except filelock.Timeout:
         raise MlspError(f"Another scan is writing {output}.") from None
-    if checkpoints.finished:
-        with contextlib.suppress(OSError):
+    try:
+        yield checkpoints
+        for pattern in ("*.piece", "*.written", ".*.partial") if checkpoints.finished else ():
+            for path in folder.glob(pattern):
+                path.unlink()
+    finally:
+        lock.release()
+        with contextlib.suppress(OSError):  # The folder stays if there is anything to resume.
             (folder / "lock").unlink(missing_ok=True)
             folder.rmdir()

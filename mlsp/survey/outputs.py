@@ -12,7 +12,7 @@ from mlsp.data import raven
 from mlsp.data.audacity import audacity_text
 from mlsp.data.writing import spreadsheet_csv
 from mlsp.errors import MlspError
-from mlsp.files import atomic, check_outputs
+from mlsp.files import atomic
 from mlsp.survey.plan import Source
 
 Format = Literal["csv", "raven", "audacity"]
@@ -21,13 +21,11 @@ _SUFFIXES = {"raven": ".Table.1.selections.txt", "audacity": ".txt"}
 _FRAMES_AT_ONCE = 64
 
 
-def plan_outputs(
-    output: Path, form: Format, sources: list[Source], inputs: list[Path], force: bool
-) -> dict[Path, list[Source]]:
+def plan_outputs(output: Path, form: Format, sources: list[Source]) -> dict[Path, list[Source]]:
     """The files to write, and the audio that each covers.
 
     Raven and Audacity output is one file if it is named ``.txt``, or else a folder with a file for
-    each recording. People correct those by hand, so they are replaced only with ``force``.
+    each recording.
     """
     if form not in ("csv", *_SUFFIXES):
         raise MlspError(f"The format must be csv, raven or audacity, not {form!r}.")
@@ -43,9 +41,6 @@ def plan_outputs(
         for source, path in zip(sources, places, strict=True):
             stem = path if twins[str(path.with_suffix("")).casefold()] > 1 else path.with_suffix("")
             targets[output / f"{stem.relative_to(root)}{_SUFFIXES[form]}"] = [source]
-    check_outputs(targets, inputs)
-    if form != "csv" and not force and (taken := [path for path in targets if path.exists()]):
-        raise MlspError(f"{taken[0]} exists, and may hold corrections. Replace it with --force.")
     return targets
 
 

@@ -97,18 +97,23 @@ def scan(
     inputs = [*audio, *trained.plugins, *trained.weights()]
     inputs += [] if isinstance(model, TrainedModel) else [Path(model)]
     path = None if output is None else Path(output)
-    targets = plan_outputs(path, format, sources, inputs, force) if path else {}
+    targets = plan_outputs(path, format, sources) if path else {}
     check_outputs([*targets, occupancy], inputs)
     shipment = Shipment.of(trained)
-    with (
-        workers(jobs),
-        open_checkpoints(path, hashlib.sha256(shipment.content).hexdigest()) as saved,
-    ):
+    beside = path / "scan" if path and path not in targets else path
+    digest = hashlib.sha256(shipment.content).hexdigest()
+    with workers(jobs), open_checkpoints(beside, digest) as saved:
+        # People correct Raven and Audacity files by hand.
+        for target in targets if format != "csv" and not force else ():
+            if target.exists() and not saved.wrote(target):
+                raise MlspError(f"{target} exists, and may hold corrections. --force replaces it.")
         failed = _score(trained, shipment, sources, saved, scheduler, processes)
         reader = DetectionReader(trained, sources, saved, min_score, keep, set(failed))
         for target, covered in targets.items():
             stream = ((source, reader.frames(source)) for source in covered)
             write_detections(target, format, stream, reader.columns)
+            if format != "csv":
+                saved.note_written(target)
         for source in sources if not targets else ():
             list(reader.frames(source))
         if occupancy is not None:

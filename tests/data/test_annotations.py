@@ -64,6 +64,7 @@ def test_time_counts_across_files(folder, offsets):
             f"{HEADER}\tBegin File\n1\tS\t1\t2\tx\ta.wav\n2\tS\t31\t32\tx\tb.wav",
             "line 3: 31 s does not fall in b.wav",
         ),
+        ("n/a\t2.5\twren\n3.5\t4.5\tjay", "line 1: start of 'n/a' is 'n/a', not a number"),
         (f"{HEADER}\n1\tS\t3\t2\twren", "line 2: 3 to 2 s runs backwards"),
         ("Selection\tBegin Time (s)\tEnd Time (s)\n1\t1\t2", "no column holds the species"),
     ],

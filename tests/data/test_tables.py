@@ -138,6 +138,7 @@ def test_chinese(tmp_path, encoding):
     ("text", "message"),
     [
         ("id\tx\na\t1,234\n", r"line 2: the comma in '1,234' could mark decimals or thousands"),
+        ("id;x;y\na;0,5;1.000\n", r"line 2: the point in '1.000' could mark decimals"),
         ("id,x\n\na,0.5\nb,high\n", r"line 4: x of 'b' is 'high', not a number"),
         ("id,x\na,0,5\n", r"line 2: 3 cells under a header of 2"),
         ('id,x\n"a,0.5\nb,0.5\n', r"line 2: a quote is opened and never closed"),

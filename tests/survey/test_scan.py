@@ -8,6 +8,7 @@ import soxr
 import mlsp
 from helpers import RATE, song, write
 from mlsp.data.dataset import Item
+from mlsp.survey import scan as scanning
 from mlsp.survey.plan import open_source
 
 SEQUENCE = [["low"], [], ["mid", "high"], ["high"]]
@@ -124,6 +125,24 @@ def test_corrected_tables_go_back_in_as_labels(model, tmp_path, cli, form, outpu
     assert rates == {"high": (1, 1), "low": (0, None), "mid": (1, 1)}
     assert "does not know these species, which are left out: Owl" in scored.err
     assert cli("train", tmp_path, "--window", 1.5, "-o", tmp_path / "next.mlsp").status == 0
+
+
+def test_a_scan_that_stopped_between_tables_resumes(model, tmp_path, monkeypatch):
+    for name in "ab":
+        write(tmp_path / f"audio/{name}.wav", long_song())
+    arguments = model, tmp_path / "audio", tmp_path / "tables"
+    original = scanning.write_detections
+
+    def stop_at_the_second(path, *rest):
+        if path.name.startswith("b"):
+            raise KeyboardInterrupt
+        original(path, *rest)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(scanning, "write_detections", stop_at_the_second)
+        mlsp.scan(*arguments, format="audacity")
+    assert mlsp.scan(*arguments, format="audacity").rows == 8
+    assert sorted(path.name for path in (tmp_path / "tables").iterdir()) == ["a.txt", "b.txt"]
 
 
 def test_unreadable_files_are_named_and_the_rest_finish(model, tmp_path, cli, monkeypatch):
