@@ -25,7 +25,6 @@ from mlsp.files import PathLike, file_digest
 from mlsp.parallel import parallel_map
 
 ENTRY_POINT = "mlsp.features"
-NEEDS = ("audio", "bags", "site", "site-table", "tables")
 Descriptors = Literal["briggs", "spectral"]
 _FILE_MODULE = "_mlsp_plugin_"
 

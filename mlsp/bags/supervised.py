@@ -24,6 +24,7 @@ from mlsp.trees import Trees, grow_tree, tree_arrays, tree_seeds
 
 log = logging.getLogger("mlsp")
 
+# Trained on the masks of Lawrence Neal's tfasts (MIT). docs/methods.md says how to rebuild it.
 SHIPPED = Path(__file__).with_name("hja.segmenter")
 _BLUR_BOX = (17, 17)
 _Reach = Annotated[int, Field(ge=0, le=50)]
