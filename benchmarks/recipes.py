@@ -9,20 +9,22 @@ from pathlib import Path
 
 import mlsp
 from harness import command, empty_cache, header, real, row, scratch
+from mlsp.bags.segmenter import Segmenter
+from mlsp.bags.supervised import SHIPPED_SETTINGS
+from mlsp.contest.segmentation import evaluate_segmenter
+from mlsp.data.masks import read_mask_folder
+from mlsp.parallel import workers
 
 RECIPES = (
     "audio", "beluga", "herbal-candy", "anil-thomas", "milakov", "windmills", "tap-huttunen",
     "team-default", "jm-jd", "baseline", "miml-svm", "miml-rbf", "miml-knn", "bags",
 )  # fmt: skip
-SEGMENTERS = (
-    None,
-    "forest-2012",
-    "forest-2013",
-    "median-clipping",
-    "gradient",
-    "sub-band",
-    "canny",
-)
+SEGMENTERS = {
+    "`forest-2012`, as shipped": SHIPPED_SETTINGS,
+    "`forest-2012`, 50,000 pixels": {"name": "forest-2012", "max_examples": 50_000},
+    "`forest-2013`, 30,000 pixels": {"name": "forest-2013", "max_examples": 30_000},
+    **{f"`{name}`": name for name in ("median-clipping", "gradient", "sub-band", "canny")},
+}
 
 
 def on_nips4b(folder: Path) -> None:
@@ -50,9 +52,11 @@ def on_the_demo(folder: Path) -> None:
 def segmenters(folder: Path) -> None:
     """Three folds by recording."""
     header("Segmenter", "Pixel AUC", "Average precision", "Precision", "Recall", "F1")
-    for name in SEGMENTERS:
-        scores = mlsp.segment(real("hja-masks"), segmenter=name).scores
-        row(f"`{name}`" if name else "The shipped settings", scores=list(scores.values()))
+    painted = read_mask_folder(real("hja-masks"))
+    for name, spec in SEGMENTERS.items():
+        with workers():
+            scores = evaluate_segmenter(Segmenter.build(spec), painted, folds=3, seed=0)
+        row(name, scores=list(scores.values()))
 
 
 if __name__ == "__main__":

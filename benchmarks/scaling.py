@@ -1,6 +1,10 @@
-"""Every command on a small and a large synthetic contest, from an empty cache."""
+"""Every command on a small and a large synthetic contest, from an empty cache.
+
+Name commands to run only those. leaderboard needs submit, and scan needs train.
+"""
 
 import os
+import sys
 from pathlib import Path
 
 import mlsp
@@ -48,6 +52,8 @@ if __name__ == "__main__":
         for (small, call), large in zip(
             commands(folders[0]).items(), commands(folders[1]), strict=True
         ):
+            if sys.argv[1:] and small.split()[0] not in sys.argv:
+                continue
             runs = []
             for line in (small, large):
                 empty_cache(temporary)

@@ -24,10 +24,12 @@ def atomic(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
         if target.exists() and not (target.is_file() or target.is_dir()):
             raise MlspError(f"Cannot write {path}: it is not an ordinary file.")
         yield partial
-        if partial.is_dir():
-            if target.is_dir():
-                target.rmdir()
-        elif durable:
+        if partial.is_dir() and target.is_dir():  # It may be someone's working directory.
+            check_new_folder(target)
+            for child in list(partial.iterdir()):
+                shutil.move(child, target)
+            return
+        if durable and not partial.is_dir():
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)

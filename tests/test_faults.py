@@ -35,6 +35,14 @@ def test_corrupt_or_deleted_cache_entries_change_nothing(plain, empty_cache):
     assert predictions(plain).equals(expected)
 
 
+def test_what_is_cached_already_changes_nothing(plain, empty_cache):
+    expected = predictions(plain)
+    shutil.rmtree(empty_cache)
+    cache.forget()
+    mlsp.cross_validate(plain)
+    assert predictions(plain).equals(expected)
+
+
 def test_a_cache_that_cannot_be_written(plain, empty_cache):
     expected = predictions(plain)
     shutil.rmtree(empty_cache.parent)

@@ -3,7 +3,7 @@
 Images are cut along time into overlapping blocks (overlap-save). Each row of each block, and of
 each template, is transformed once. A match is then a sum over rows and one inverse FFT for each
 frequency offset, done for 16 blocks at a time. Blocks never mix, so an image's scores do not
-depend on which images it is matched with.
+depend, even in the last digit, on which other images or templates are there.
 """
 
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ class TemplateBank:
         if any(image.shape[0] != self.image_rows or not image.size for image in images):
             raise ValueError(f"every image must have {self.image_rows} rows and a frame or more")
         squares = np.zeros((len(images), self.size), np.float32)
-        for indices, group in self._groups:
+        for indices, group in self._groups if len(images) else ():
             squares[:, indices] = group.match(images)
         return np.sign(squares) * np.sqrt(np.minimum(np.abs(squares), 1))
 
@@ -83,8 +83,6 @@ class _Group:
                 for patch, top in templates
             ]
         )
-        self.band = slice(self.layout[:, 2].min(), (self.layout[:, 3] + self.layout[:, 0]).max())
-        self.layout[:, 2:] -= self.band.start
         self.spectra = np.concatenate([_unit_spectrum(patch, block) for patch, _ in templates])
         half = block // 2
         angles = 2 * np.pi * np.arange(half) / block
@@ -98,7 +96,7 @@ class _Group:
             for index, image in enumerate(images)
             for start in range(0, max(image.shape[1] - narrowest + 1, 1), self.hop)
         ]
-        rows, bins = self.band.stop - self.band.start, self.block // 2 + 1
+        rows, bins = len(images[0]), self.block // 2 + 1
         cut_blocks = np.zeros((LANES, rows, self.block), np.float32)
         spectra = aligned_zeros((bins, rows + OFFSETS_PER_PASS - 1, 2, LANES))
         integrals = aligned_zeros((rows + 1, self.block + 1, 2, LANES), np.float64)
@@ -109,7 +107,7 @@ class _Group:
             batch = cuts[first : first + LANES]
             starts, lengths = np.zeros((2, LANES), np.int64)
             for lane, (index, start) in enumerate(batch):
-                _cut_block(images[index][self.band], start, cut_blocks[lane])
+                _cut_block(images[index], start, cut_blocks[lane])
                 starts[lane], lengths[lane] = start, images[index].shape[1]
             blocks = np.ascontiguousarray(cut_blocks.transpose(1, 2, 0))
             transformed = scipy.fft.rfft(blocks, axis=1).transpose(1, 0, 2)

@@ -4,6 +4,7 @@ import numpy as np
 
 _EPSILON = 1e-10
 _NOISE_SHARE = 0.2
+_EMPTY_ROW = 0.1
 
 
 def noise_frames(image: np.ndarray) -> np.ndarray:
@@ -24,8 +25,9 @@ def whiten_for_features(magnitudes: np.ndarray) -> np.ndarray:
 def whiten_for_segmentation(magnitudes: np.ndarray) -> np.ndarray:
     """Scale to [0, 1], then divide each row once by its mean over the noise frames."""
     image = unit_range(magnitudes)
-    noise = image[:, noise_frames(_sounding(image))]
-    whitened: np.ndarray = image / (_EPSILON + noise.mean(axis=1, keepdims=True))
+    noise = image[:, noise_frames(_sounding(image))].mean(axis=1, keepdims=True)
+    # Rows that a resampler or a codec emptied hold only leakage, which must not be raised up.
+    whitened: np.ndarray = image / (_EPSILON + np.maximum(noise, _EMPTY_ROW * np.median(noise)))
     return whitened
 
 

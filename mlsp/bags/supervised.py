@@ -57,13 +57,13 @@ class PixelForest(Segmenter):
     def fit(self, items: Sequence[Item], seed: int = 0) -> Segmenter:
         painted = [(item.clip, item.mask) for item in items if item.clip and item.mask]
         if not painted:
-            return load_segmenter(SHIPPED)
+            return self._shipped()
         masks = [
             read_mask(file, clip).on_grid(self.spectrogram, clip).ravel() for clip, file in painted
         ]
         if not any((mask == BIRD).any() for mask in masks):
             log.warning("No training mask shows a bird, so the shipped segmenter is used.")
-            return load_segmenter(SHIPPED)
+            return self._shipped()
         examples = [(clip.identity(), file_digest(file.path)) for clip, file in painted]
         key = cache.digest(repr(self), examples, painted[0][0].rate, seed)
         self.forest_ = Trees()
@@ -109,6 +109,14 @@ class PixelForest(Segmenter):
         random = np.random.default_rng(seed)
         chosen = [random.choice(g, n, replace=False) for g, n in zip(groups, counts, strict=True)]
         return np.sort(np.concatenate(chosen))
+
+    def _shipped(self) -> Segmenter:
+        """The shipped forest, with any changed settings that apply after the forest."""
+        shipped = load_segmenter(SHIPPED)
+        for name in ("sigma", "threshold", "min_pixels"):
+            if getattr(self, name) != getattr(type(self), name):
+                setattr(shipped, name, getattr(self, name))
+        return shipped
 
     def _grow(self, clips: list[Clip], masks: list[np.ndarray], seed: int) -> None:
         classes = np.concatenate(masks)

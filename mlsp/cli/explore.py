@@ -13,7 +13,7 @@ from mlsp.cli.output import say, show_json, show_leaderboard, show_table
 
 
 def demo(
-    out: Annotated[Path, Option("--out", "-o", help="A new folder.")] = Path("mlsp-demo"),
+    out: Annotated[Path, Option("--out", "-o", help="Where to put it.")] = Path("mlsp-demo"),
     recordings: Annotated[int, Option(help="The real contest had 645.")] = 200,
     seed: o.Seed = None,
     jobs: o.Jobs = None,

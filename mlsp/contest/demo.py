@@ -33,7 +33,7 @@ _ENTRIES = {
 def make_demo_data(
     output: PathLike, *, recordings: int = RECORDINGS, seed: int = 0, jobs: int | None = None
 ) -> Path:
-    """Write ``data/`` and ``answers.csv`` into a new folder, and return the path of ``data/``.
+    """Write ``data/`` and ``answers.csv`` into a folder, and return the path of ``data/``.
 
     A folder that already holds this very contest is left as it is.
     """
@@ -44,12 +44,14 @@ def make_demo_data(
     data = Path(output) / "data"
     if (data / NOTICE).exists() and (data / NOTICE).read_text("utf-8") == notice(recordings, seed):
         return data
-    check_new_folder(output)
-    with workers(jobs), atomic(output) as partial:
-        index, truth = write_synthetic_contest(partial / "data", recordings, seed)
+    answers = data.with_name("answers.csv")
+    for taken in (data, answers, data.with_name("submissions")):
+        check_new_folder(taken)
+    with workers(jobs), atomic(data) as partial:
+        index, truth = write_synthetic_contest(partial, recordings, seed)
         private = stratify(truth.to_numpy(), [PUBLIC_SHARE, 1 - PUBLIC_SHARE], seed=seed)
-        write_answers(index, truth, np.where(private, PRIVATE, PUBLIC), partial / "answers.csv")
-        write_sample(index, partial / "data")
+        write_sample(index, partial)
+        write_answers(index, truth, np.where(private, PRIVATE, PUBLIC), answers)
     return data
 
 

@@ -136,7 +136,8 @@ def _renamed(
     fits_ids = dataset.class_ids is not None and max(dataset.class_ids) < limits.CONTEST_SPECIES
     keys = pd.DataFrame({"id": numbers}, pd.Index(numbers, name="id"))
     if "audio" in dataset.holds() and not fits_ids:
-        keys = file_keys([f"audio/clip{n.zfill(5)}{_audio_suffix(items)}" for n in numbers]).frame
+        suffix = _audio_suffix(items)
+        keys = file_keys([f"audio/clip{n.zfill(5)}{suffix}" for n in numbers]).frame
     renamed = [
         replace(item if known else item.without_annotations(), id=key)
         for item, key, known in zip(items, keys.index, train, strict=True)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from mlsp.bags.supervised import ContestPixelForest
+from mlsp.bags.supervised import ContestPixelForest, PixelForest
 from mlsp.catalog import Plugin
 from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import own_tables
@@ -107,7 +107,10 @@ def _with_segmenter(recipe: Recipe, dataset: Dataset, holds: set[str]) -> Recipe
                 f"{recipe.name} needs for {some(users or [recipe.model.name])}."
             )
     if "bags" in needs and "audio" in holds and (recipe.segmenter or "bags" not in holds):
-        return replace(recipe, segmenter=recipe.segmenter or DEFAULT_SEGMENTER)
+        segmenter = recipe.segmenter or DEFAULT_SEGMENTER
+        if isinstance(segmenter, PixelForest) and not any(item.mask for item in dataset.labelled):
+            log.info("The data has no painted masks, so the shipped segmenter is used.")
+        return replace(recipe, segmenter=segmenter)
     if "bags" in needs and recipe.segmenter:
         log.warning("The data has no audio to segment, so its stored bags are used.")
     grid = {

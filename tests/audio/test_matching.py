@@ -60,3 +60,12 @@ def test_an_image_scores_the_same_in_any_company():
     images = [random.random((9, 200), np.float32) * 10**power for power in range(-9, 9)]
     bank = TemplateBank([images[3][2:7, 5:40]], [2], image_rows=9, shift=2)
     np.testing.assert_array_equal(bank.match(images), [bank.match([i])[0] for i in images])
+
+
+def test_a_template_scores_the_same_in_any_company():
+    image = np.random.default_rng(0).random((40, 300), np.float32)
+    patches, tops = [image[2:9, 5:20] ** 2, image[30:38, :9]], [2, 30]
+    together = TemplateBank(patches, tops, image_rows=40, shift=1).match([image])
+    assert together[0, 0] == TemplateBank(patches[:1], tops[:1], image_rows=40, shift=1).match(
+        [image]
+    )

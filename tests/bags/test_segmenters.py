@@ -32,6 +32,11 @@ def test_each_finds_a_whistle_and_nothing_in_silence(tmp_path, name, rate):
     ).segments.empty
 
 
+def test_without_masks_the_shipped_forest_takes_a_changed_threshold():
+    assert ContestPixelForest().fit([]).threshold == 0.2
+    assert ContestPixelForest(threshold=0.7).fit([]).threshold == 0.7
+
+
 def test_gradient_outlines_are_filled():
     ring = np.zeros((9, 9))
     ring[2:7, 2:7] = 1

@@ -73,3 +73,10 @@ def test_a_contest_stays_in_its_layout(contest, tmp_path):
 def test_answers_stay_outside(plain, tmp_path):
     with pytest.raises(mlsp.MlspError, match="inside the folder to hand out"):
         mlsp.split(plain, tmp_path / "class", answers=tmp_path / "class/a.csv")
+
+
+def test_the_working_directory_can_be_the_handout(plain, tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    mlsp.split(plain, ".")
+    assert len(mlsp.load_dataset(".").items) == 36

@@ -61,7 +61,7 @@ def test_a_version_1_model_still_opens():
     items = [Item(name, clip_of(song([name], 99)), "S1") for name in ("high", "low", "mid")]
     expected = json.loads((FIXTURES / "model-v1-scores.json").read_text())
     np.testing.assert_allclose(model.pipeline.predict(items), expected, atol=2e-3)
-    assert list(np.argmax(expected, axis=1)) == [0, 1, 2]
+    assert list(np.argmax(expected, axis=0)) == [0, 1, 2]
 
 
 def test_damage_anywhere_is_caught_or_harmless(model, tmp_path):
