@@ -41,7 +41,7 @@ def on_nips4b(folder: Path) -> None:
 
 def on_the_demo(folder: Path) -> None:
     """Plumbing only, so the scores are not printed and the cache is shared."""
-    data = mlsp.make_demo_data(folder / "demo", recordings=64)
+    data = mlsp.make_demo_data(folder / "demo", recordings=32)
     for recipe in RECIPES:
         command("cv", data, "--recipe", recipe, "--folds", 2)
         command("submit", data, "--recipe", recipe, "-o", folder / f"{recipe}.csv")

@@ -32,11 +32,20 @@ def season(model, tmp_path_factory):
     return folder / "audio", (folder / "expected.csv").read_bytes()
 
 
+def heed_interrupts():
+    """A shell's background jobs ignore SIGINT, and their children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def running(*arguments):
     command = [sys.executable, "-m", *map(str, arguments)]
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=heed_interrupts,
     ) as process:
         try:
             yield process
