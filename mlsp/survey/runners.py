@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import signal
 import uuid
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -97,11 +98,24 @@ def _in_one_pool(
     setup = ("local", shipment, os.getpid())
     pool = ProcessPoolExecutor(jobs, initializer=worker.start_local_worker, initargs=setup)
     try:
+        _start_deaf_to_interrupts(pool)
         score = functools.partial(worker.score_installed, "local")
         for task, future in _completed(pool, score, chain([first], tasks), 2 * jobs, unfinished):
             yield task, future.result()
     finally:
-        pool.shutdown(kill_workers=True)
+        for future in unfinished:
+            future.cancel()
+        pool.shutdown()
+
+
+def _start_deaf_to_interrupts(pool: Executor) -> None:
+    """Workers inherit a blocked signal, so Ctrl-C cannot catch one while it is still importing."""
+    if os.name == "posix":
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            pool.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _completed(
