@@ -1,5 +1,6 @@
 """Stacking: one small classifier, shared by all species, on its members' held-out evidence."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -12,6 +13,7 @@ from mlsp.parallel import parallel_map
 from mlsp.scaling import Scaler
 
 _STEPS, _POSITIVES_PER_STEP, _NEGATIVES_PER_STEP = 500, 128, 384
+_FEWEST_POSITIVES = 10
 
 
 class Stack(Model):
@@ -46,7 +48,7 @@ class Stack(Model):
         self.trained_ = bool(self.members_) and not labels.all()
         if not self.trained_:
             return
-        rows = self._rows(parallel_map(lambda m: m.fit_for_stack(inputs, labels), self.members_))
+        rows = self._rows(self._fit_members(inputs, labels))
         if not self.hidden:
             self.weights_ = [logistic_weights(rows, labels.ravel(), self.c)]
             return
@@ -54,6 +56,19 @@ class Stack(Model):
         self.scaler_.scale_[-1] = 1  # Small differences between the counts must stay small.
         rows = self.scaler_.transform(rows)
         self.weights_ = _train_network(rows, labels.ravel(), self.hidden, inputs.seed)
+
+    def _fit_members(self, inputs: Inputs, labels: np.ndarray) -> list[np.ndarray]:
+        """Evidence to learn from, held out as strictly as the labels allow.
+
+        Holding out a species' only group or recording leaves no trace of it. Were that usual, the
+        combiner would learn that weak evidence means present.
+        """
+        if not _can_hold_out(labels, inputs.units()):
+            inputs = replace(inputs, groups=None)
+        held_out = parallel_map(lambda member: member.fit_for_stack(inputs, labels), self.members_)
+        if _can_hold_out(labels, inputs.units()):
+            return held_out
+        return [member.evidence(inputs) for member in self.members_]
 
     def _predict(self, inputs: Inputs) -> np.ndarray:
         rows = self._rows([member.evidence(inputs) for member in self.members_])
@@ -74,6 +89,12 @@ class Stack(Model):
             parts.append(np.log(self.counts_ + 30)[None, :, None])
         spread = [np.broadcast_to(part, (*own.shape[:2], part.shape[2])) for part in parts]
         return np.concatenate(spread, axis=2).reshape(own.shape[0] * own.shape[1], -1)
+
+
+def _can_hold_out(labels: np.ndarray, units: np.ndarray) -> bool:
+    """Whether most positives, and enough, are of species that occur in more than one unit."""
+    recurring = [len(np.unique(units[present])) > 1 for present in labels.T]
+    return bool(labels[:, recurring].sum() >= max(labels.sum() / 2, _FEWEST_POSITIVES))
 
 
 def _forward(rows: np.ndarray, weights: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -135,6 +135,16 @@ def test_closed_form_held_out_scores_equal_refitting(landmarks, size):
         np.testing.assert_allclose(found[held], refit.predict(full[held][:, ~held]), atol=2e-3)
 
 
+@pytest.mark.parametrize("examples", [1, 5])
+def test_a_stack_learns_species_that_each_occur_in_one_group(examples):
+    random = np.random.default_rng(0)
+    songs, species = random.normal(size=(6, 30)), np.repeat(np.arange(6), examples)
+    train = inputs_of(groups=species, x=songs[species] + random.normal(0, 0.5, (len(species), 30)))
+    model = mlsp.load_recipe("audio").model.clone().fit(train, np.eye(6, dtype=bool)[species])
+    scores = model.predict(inputs_of(x=songs + random.normal(0, 0.5, songs.shape)))
+    assert metrics.micro_auc(np.eye(6, dtype=bool), scores) > 0.99
+
+
 def test_ranks_share_ties():
     column = np.array([[0.0], [0], [0], [5], [9]])
     np.testing.assert_allclose(
