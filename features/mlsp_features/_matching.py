@@ -1,5 +1,6 @@
 """What the template plugins share: a budget, a cache of scores, and the fitted templates."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -7,7 +8,6 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from mlsp import cache
 from mlsp.audio.clip import Clip
 from mlsp.audio.matching import TemplateBank
 from mlsp.catalog import Plugin, Recording
@@ -39,6 +39,7 @@ class TemplateMatching(Plugin):
 
     _scan_bank: TemplateBank | None = None
     _template_ids: np.ndarray | None = None
+    _cut_patches: list[np.ndarray] | None = None
 
     def image_settings(self) -> str:
         """What, besides the audio, ``image`` depends on."""
@@ -77,7 +78,7 @@ class TemplateMatching(Plugin):
         self.pixels_ = np.concatenate([np.zeros(0, np.float32), *pixels])
         self.sources_ = [recordings[row].id for row in rows[kept]]
         self.ranks_ = ranks[kept]
-        self._scan_bank = self._template_ids = None
+        self._scan_bank = self._template_ids = self._cut_patches = None
         return self
 
     def columns(self) -> list[str]:
@@ -97,10 +98,13 @@ class TemplateMatching(Plugin):
         """Scores are cached by template and target, so a new fold matches only what is new."""
         clips, key, ids = [r.audio for r in recordings], self._scores_key(), self._ids()
         scores = np.full((len(clips), len(ids)), np.nan, np.float32)
+        order = np.argsort(ids)
+        wanted = ids[order]  # Sorted, which makes searching several times faster.
         for row, clip in enumerate(clips):
             if (known := clip.recall(key)) is not None and len(known):
-                at = np.minimum(np.searchsorted(known["template"], ids), len(known) - 1)
-                scores[row] = np.where(known["template"][at] == ids, known["score"][at], np.nan)
+                have = np.ascontiguousarray(known["template"])
+                at = np.minimum(np.searchsorted(have, wanted), len(known) - 1)
+                scores[row, order] = np.where(have[at] == wanted, known["score"][at], np.nan)
         missing = np.isnan(scores)
         new, lacking = missing.all(axis=1), missing.any(axis=1)
         for rows in (np.flatnonzero(new & lacking), np.flatnonzero(lacking & ~new)):
@@ -128,12 +132,13 @@ class TemplateMatching(Plugin):
         return np.vstack(parallel_map(match, starts, "Matching templates"))
 
     def _keep(self, clip: Clip, ids: np.ndarray, scores: np.ndarray) -> None:
-        entries = np.empty(len(ids), _SCORE)
-        entries["template"], entries["score"] = ids, scores
         known = clip.recall(self._scores_key())
         if known is not None and len(known) < _MOST_SCORES_KEPT:
-            entries = np.append(entries, known)
-        clip.keep(self._scores_key(), entries[np.unique(entries["template"], return_index=True)[1]])
+            ids, scores = np.append(known["template"], ids), np.append(known["score"], scores)
+        distinct, first = np.unique(ids, return_index=True)
+        entries = np.empty(len(distinct), _SCORE)
+        entries["template"], entries["score"] = distinct, scores[first]
+        clip.keep(self._scores_key(), entries)
 
     def _bank(self, columns: np.ndarray, clip: Clip) -> TemplateBank:
         """A scan matches every template with batch after batch in memory, so its bank is kept."""
@@ -149,15 +154,18 @@ class TemplateMatching(Plugin):
         return bank
 
     def _patches(self) -> list[np.ndarray]:
-        pieces = np.split(self.pixels_, np.cumsum(self.shapes_.prod(axis=1)))
-        return [piece.reshape(shape) for piece, shape in zip(pieces, self.shapes_, strict=False)]
+        if self._cut_patches is None:
+            pieces = np.split(self.pixels_, np.cumsum(self.shapes_.prod(axis=1)))
+            self._cut_patches = list(map(np.reshape, pieces, self.shapes_.tolist()))
+        return self._cut_patches
 
     def _ids(self) -> np.ndarray:
         if self._template_ids is None:
-            pairs = zip(self.tops_.tolist(), self._patches(), strict=True)
-            self._template_ids = np.array(
-                [int(cache.digest(*p)[:16], 16) for p in pairs], np.uint64
-            )
+            digests = [
+                hashlib.sha256(f"{top} {patch.shape}".encode() + patch.tobytes()).digest()[:8]
+                for top, patch in zip(self.tops_.tolist(), self._patches(), strict=True)
+            ]
+            self._template_ids = np.frombuffer(b"".join(digests), np.uint64)
         return self._template_ids
 
     def _scores_key(self) -> str:
