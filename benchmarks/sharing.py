@@ -20,7 +20,7 @@ if __name__ == "__main__":
             fold.extractor.seconds["templates"]
             for fold, _, _ in extract_folds(recipe, training, folds)
         ]
-        print(f"Templates: one fold {spent[0]:.1f} s, all five {sum(spent):.1f} s.")
+        print(f"Templates: one fold {spent[0]:.2f} s, all five {sum(spent):.2f} s.")
         empty_cache(folder)
         validation = sum(mlsp.cross_validate(dataset, features=SIX).feature_seconds.values())
         empty_cache(folder)
