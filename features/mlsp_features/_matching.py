@@ -133,12 +133,14 @@ class TemplateMatching(Plugin):
 
     def _keep(self, clip: Clip, ids: np.ndarray, scores: np.ndarray) -> None:
         known = clip.recall(self._scores_key())
+        # A few new scores are quicker to compute again than the entry is to rewrite.
+        worth_writing = known is None or len(ids) > len(known) / 4
         if known is not None and len(known) < _MOST_SCORES_KEPT:
             ids, scores = np.append(known["template"], ids), np.append(known["score"], scores)
         distinct, first = np.unique(ids, return_index=True)
         entries = np.empty(len(distinct), _SCORE)
         entries["template"], entries["score"] = distinct, scores[first]
-        clip.keep(self._scores_key(), entries)
+        clip.keep(self._scores_key(), entries, disk=worth_writing)
 
     def _bank(self, columns: np.ndarray, clip: Clip) -> TemplateBank:
         """A scan matches every template with batch after batch in memory, so its bank is kept."""
