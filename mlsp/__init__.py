@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mlsp.contest.score import score
     from mlsp.contest.segmentation import segment
     from mlsp.contest.submit import blend, submit
+    from mlsp.data.annotation_formats import accept
     from mlsp.data.check import check
     from mlsp.data.dataset import Dataset
     from mlsp.data.load import load_dataset
@@ -50,6 +51,7 @@ _HOMES = {
     "contest.score": ("score",),
     "contest.segmentation": ("segment",),
     "contest.submit": ("blend", "submit"),
+    "data.annotation_formats": ("accept",),
     "data.check": ("check",),
     "data.dataset": ("Dataset",),
     "data.load": ("load_dataset",),

@@ -4,11 +4,11 @@ import functools
 import importlib.util
 import sys
 import traceback
-import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
+from types import ModuleType
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -69,13 +69,9 @@ class Plugin(Component):
     family = "feature"
     needs: ClassVar[tuple[str, ...]] = ("audio",)
     source: ClassVar[str] = ""
+    # Whether ``fit`` reads False as absent. If so, it gets only rows whose labels are all known.
+    learns_from_absence: ClassVar[bool] = True
     seed = 0  # Set before ``fit``.
-
-    _definition: ClassVar[str] = ""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        cls._definition = uuid.uuid4().hex  # A class defined again must not find old results.
 
     def columns(self) -> list[str]:
         """The name of each column. Called after ``fit``."""
@@ -98,16 +94,24 @@ class Plugin(Component):
 
         Only built-in plugins are cached on disk: mlsp cannot tell when another's code has changed.
         """
-        built_in = type(self).__module__.startswith("mlsp_features.")
-        contents = [file_digest(file) for file in self.files()]
-        key = f"{self!r} {contents} {'' if built_in else self._definition}"
+        key = f"{self.cache_key()} {[file_digest(file) for file in self.files()]}"
         clip = recording.audio
-        return clip.remember(key, lambda: np.array(self.clone().measure(clip)), disk=built_in)
+        return clip.remember(
+            key, lambda: np.array(self.clone().measure(clip)), disk=self.is_built_in()
+        )
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
         """Do the work that needs no labels, while the recording's audio is decoded anyway."""
         if type(self).measure is not Plugin.measure:
             self.measured(recording)
+
+    def inner_folds(self) -> int:
+        """For a feature made from labels, which would show each training row its own.
+
+        With 2 or more, training rows are split into that many folds, and each gets its features
+        from a copy of the plugin that was fitted on the others.
+        """
+        return 0
 
     def column_hz(self, sample_rate: int) -> np.ndarray | None:
         """The frequency that each column listens to, if columns have one.
@@ -169,6 +173,19 @@ def _load_file(path: Path) -> None:
     except Exception as error:
         _unload(name)
         raise MlspError(describe_failure(error, path.resolve())) from error
+    try:
+        _check_names(module)
+    except MlspError as error:
+        _unload(name)
+        raise MlspError(f"{path}: {error}") from None
+
+
+def _check_names(module: ModuleType) -> None:
+    """Only a base for other classes may go without a name."""
+    for value in vars(module).values():
+        is_component = isinstance(value, type) and issubclass(value, Component)
+        if is_component and value.__module__ == module.__name__ and not value.__subclasses__():
+            value.check_named()
 
 
 def _unload(module: str) -> None:
@@ -177,7 +194,7 @@ def _unload(module: str) -> None:
         del Plugin.registry[key]
 
 
-def plugin_file(plugin: type[Plugin]) -> Path | None:
+def plugin_file(plugin: type) -> Path | None:
     """The user's file that defined a plugin, if one did."""
     module = sys.modules.get(plugin.__module__)
     if module is None or not plugin.__module__.startswith(_FILE_MODULE):

@@ -7,6 +7,7 @@ whose names end in ``_``, which is what gets saved.
 import functools
 import inspect
 import typing
+import uuid
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -24,8 +25,12 @@ class Component:
     family: ClassVar[str]
     name: ClassVar[str]
     registry: ClassVar[dict[str, Any]]
+    _definition: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
+        # mlsp cannot tell when another's code has changed, so each definition of it is new.
+        is_ours = cls.__module__.startswith(("mlsp.", "mlsp_features."))
+        cls._definition = "" if is_ours else uuid.uuid4().hex
         if "family" in vars(cls):
             cls.registry = {}
             FAMILIES[cls.family] = cls
@@ -37,6 +42,7 @@ class Component:
             cls.registry[cls.name] = cls
 
     def __init__(self, **parameters: Any) -> None:
+        self.check_named()
         hints = self.parameter_types()
         for key, value in parameters.items():
             if key not in hints:
@@ -63,6 +69,37 @@ class Component:
     def validate(self) -> str | None:
         """What is wrong with the parameters taken together, if anything."""
         return None
+
+    def idle_settings(self) -> str | None:
+        """Which parameter was set and can do nothing beside the others, if any."""
+        return None
+
+    def cache_key(self) -> str:
+        """The class and the parameters. A subclass never shares its parent's key."""
+        parameters = {
+            key: value.cache_key() if isinstance(value, Component) else value
+            for key, value in self.get_params().items()
+        }
+        return f"{self.code_key()} {parameters!r}"
+
+    @classmethod
+    def code_key(cls) -> str:
+        """The part of a cache key that tells this class's code from any other's."""
+        return f"{cls.__qualname__}{cls._definition}"
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        """Whether this is mlsp's own code, whose results may be cached on disk."""
+        return not cls._definition
+
+    @classmethod
+    def check_named(cls) -> None:
+        """Refuse a class with no name of its own, which recipes would take for its parent."""
+        if "name" not in vars(cls):
+            raise MlspError(
+                f"The {cls.family} class {cls.__name__} has no name of its own, so give it a "
+                f'name, as in name = "{cls.__name__.lower()}".'
+            )
 
     @classmethod
     @functools.cache

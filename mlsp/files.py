@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import logging
 import os
 import shutil
 import uuid
@@ -11,13 +12,15 @@ from pathlib import Path
 
 from mlsp.errors import MlspError
 
+log = logging.getLogger("mlsp")
+
 PathLike = str | os.PathLike[str]
 
 
 @contextmanager
 def atomic(path: PathLike, *, durable: bool = True) -> Iterator[Path]:
     """Yield a temporary path, for a file or a folder, that becomes ``path`` on success."""
-    target = Path(path).resolve()
+    target = real_path(path)
     partial = target.with_name(f".{target.stem[:40]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -53,23 +56,9 @@ def write_text(path: PathLike, text: str) -> None:
     write_bytes(path, text.encode(errors="surrogateescape"))
 
 
-def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]) -> None:
-    """Refuse, before any work is done, output files that cannot or must not be written."""
-    targets = [Path(output) for output in outputs if output is not None]
-    if len({target.resolve() for target in targets}) < len(targets):
-        raise MlspError("Two outputs have the same path. Give each its own.")
-    for target in targets:
-        folder = next(parent for parent in target.resolve().parents if parent.exists())
-        if target.is_dir():
-            raise MlspError(f"{target} is a folder. Name a file to write.")
-        if not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise MlspError(f"Cannot write {target}: {folder} is not a writable folder.")
-    existing = {_inode(target): target for target in targets if target.exists()}
-    for source in inputs if existing else ():
-        if source is not None and os.path.exists(source) and _inode(source) in existing:
-            raise MlspError(
-                f"{existing[_inode(source)]} is one of the inputs. Choose another output path."
-            )
+def real_path(path: PathLike) -> Path:
+    """The absolute path with links followed. Unlike ``Path.resolve``, a loop is no error."""
+    return Path(os.path.realpath(path))
 
 
 def check_new_folder(path: PathLike) -> None:
@@ -79,7 +68,8 @@ def check_new_folder(path: PathLike) -> None:
         raise MlspError(f"{folder} exists and is not an empty folder. Choose a new one.")
 
 
-def _inode(path: PathLike) -> tuple[int, int]:
+def inode(path: PathLike) -> tuple[int, int]:
+    """What is equal for all names of one file."""
     status = os.stat(path)
     return status.st_dev, status.st_ino
 
@@ -100,8 +90,16 @@ def file_digest(path: Path) -> str:
 
 @functools.lru_cache(maxsize=2**16)
 def _file_digest(path: Path, _stamp: tuple[int, int, int]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise MlspError(f"{path}: {error.strerror}.") from error
+
+
+def path_text(path: PathLike) -> str:
+    """A path for a table or a message. Bytes that are not UTF-8 become escapes such as \\xe9."""
+    return os.fsencode(Path(path).as_posix()).decode(errors="backslashreplace")
 
 
 def visible_files(folder: Path, suffixes: Iterable[str], *, deep: bool = True) -> list[Path]:
@@ -110,11 +108,16 @@ def visible_files(folder: Path, suffixes: Iterable[str], *, deep: bool = True) -
     litter = (".", "~$", "__MACOSX", "$RECYCLE.BIN")
     found = []
     seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if _inode(parent) in seen:  # A link that leads back.
+
+    def warn(error: OSError) -> None:
+        if os.path.exists(error.filename):
+            log.warning("%s: %s, so what it holds is left out.", error.filename, error.strerror)
+
+    for parent, folders, names in os.walk(folder, onerror=warn, followlinks=True):
+        if inode(parent) in seen:  # A link that leads back.
             folders.clear()
             continue
-        seen.add(_inode(parent))
+        seen.add(inode(parent))
         folders[:] = sorted(name for name in folders if deep and not name.startswith(litter))
         found += [
             Path(parent, name)

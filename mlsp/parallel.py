@@ -4,7 +4,9 @@ The hot loops release the GIL, so threads share one cache and start at no cost. 
 own thread pool is held to one thread, which makes results the same for any number of jobs.
 """
 
+import functools
 import logging
+import os
 import sys
 import time
 import warnings
@@ -17,7 +19,7 @@ from typing import TypeVar
 import cv2
 import joblib
 import scipy.linalg  # noqa: F401  Loads scipy's BLAS, so that it can be limited.
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from mlsp.errors import MlspError
 
@@ -27,6 +29,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _SECONDS_BETWEEN_LINES = 10
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def job_count(jobs: int | None = None) -> int:
@@ -52,20 +55,45 @@ def workers(jobs: int | None = None) -> Iterator[None]:
 
 
 def one_library_thread() -> Callable[[], None]:
-    """Hold BLAS, OpenMP and OpenCV to one thread each. Returns a function that undoes it."""
-    opencv_threads, limits = cv2.getNumThreads(), threadpool_limits(1)
+    """Hold BLAS, OpenMP and OpenCV to one thread each. Returns a function that undoes it.
+
+    A library that a plugin loads later reads its limit from the environment.
+    """
+    variables = {name: os.environ.get(name) for name in _THREAD_VARIABLES}
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    opencv_threads, loaded = cv2.getNumThreads(), _libraries(len(sys.modules))
+    limits = loaded.limit(limits=1)
     cv2.setNumThreads(1)
 
     def restore() -> None:
+        for name, value in variables.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        if not any(variables.values()):  # Those loaded meanwhile get what they would have taken.
+            _libraries(len(sys.modules)).limit(limits=job_count(-1))
         limits.restore_original_limits()
         cv2.setNumThreads(opencv_threads)
 
     return restore
 
 
+@functools.lru_cache(maxsize=1)
+def _libraries(_imported_modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries is slow, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
 def thread_pool(jobs: int) -> ThreadPoolExecutor:
     """A pool whose threads start no more threads."""
-    return ThreadPoolExecutor(jobs, initializer=_jobs.set, initargs=(1,))
+    openmp = _libraries(len(sys.modules)).select(user_api="openmp")
+
+    def start_thread() -> None:
+        _jobs.set(1)
+        openmp.limit(limits=1)  # OpenMP keeps a limit for each thread.
+
+    return ThreadPoolExecutor(jobs, initializer=start_thread)
 
 
 def parallel_map(

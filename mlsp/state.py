@@ -1,10 +1,12 @@
 """Saving fitted components as JSON and plain arrays, never pickle.
 
-A saved file is a zip archive: ``manifest.json`` and one ``.npy`` file for each array.
+A saved file is a zip archive: ``manifest.json`` and one ``.npy`` file for each array. From format
+version 2, the manifest has a checksum of all that was learned, so that no edit to it goes unseen.
 """
 
 import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -17,7 +19,7 @@ from mlsp.component import FAMILIES, Component
 from mlsp.errors import MlspError
 from mlsp.files import PathLike
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _Loaded = TypeVar("_Loaded")
 
 
@@ -70,7 +72,6 @@ def dumps(kind: str, header: dict[str, Any], content: Any) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         # ZipInfo has a fixed date, so that equal models are equal files.
-        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest))
         for index, array in enumerate(arrays):
             member = zipfile.ZipInfo(f"{index}.npy")
             # Dense floats barely shrink, and inflating them would slow every scan's start.
@@ -78,7 +79,17 @@ def dumps(kind: str, header: dict[str, Any], content: Any) -> bytes:
                 member.compress_type = zipfile.ZIP_DEFLATED
             with archive.open(member, "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
+        manifest["checksum"] = _checksum(manifest["content"], archive)
+        archive.writestr(zipfile.ZipInfo("manifest.json"), json.dumps(manifest))
     return buffer.getvalue()
+
+
+def _checksum(content: Any, archive: zipfile.ZipFile) -> int:
+    """From the archive's own checksums, which it verifies as each array is read."""
+    arrays = {
+        m.filename: m.CRC for m in archive.infolist() if re.fullmatch(r"\d+\.npy", m.filename)
+    }
+    return zlib.crc32(json.dumps([content, arrays], sort_keys=True).encode())
 
 
 def load(
@@ -101,6 +112,9 @@ def load(
                     f"{name} has format version {manifest['format_version']}, and this mlsp "
                     f"reads up to version {FORMAT_VERSION}. Upgrade mlsp."
                 )
+            has_checksum = manifest["format_version"] > 1
+            if has_checksum and manifest["checksum"] != _checksum(manifest["content"], archive):
+                raise ValueError("what it learned has been changed since it was saved")
 
             def array(index: int) -> np.ndarray:
                 stored = io.BytesIO(archive.read(f"{index}.npy"))
@@ -119,7 +133,10 @@ def load(
         zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, ValueError, TypeError,
         AttributeError, RuntimeError, MemoryError,
     ) as error:  # fmt: skip
-        raise MlspError(f"{name} is damaged, or is not an mlsp {kind}: {error}.") from error
+        cause = (
+            f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        )
+        raise MlspError(f"{name} is damaged, or is not an mlsp {kind}: {cause}.") from error
 
 
 def _check_size(path: PathLike, size: int) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numba import njit
 
 from mlsp.component import Component
 from mlsp.errors import MlspError
+from mlsp.jit import compiled
 
 LEAF = -1
 
@@ -113,7 +113,7 @@ def tree_seeds(count: int, *seed: int) -> list[int]:
     return [int(value) for value in np.random.SeedSequence(seed).generate_state(count)]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sum_leaves(
     rows: np.ndarray,
     roots: np.ndarray,

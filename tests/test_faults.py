@@ -1,6 +1,7 @@
 """Full disks, shared and broken caches, kills, and outputs aimed at inputs."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -83,16 +84,16 @@ def test_the_cache_is_bounded_and_spares_other_files(empty_cache, monkeypatch):
 @pytest.mark.skipif(os.name != "posix", reason="uses a limit on file size")
 @pytest.mark.parametrize("command", ["submit", "train", "scan"])
 def test_a_full_disk_keeps_the_earlier_output(plain, model, tmp_path, command):
-    (output := tmp_path / "out.csv").write_text("earlier")
+    (output := tmp_path / "out").write_text("earlier")
     arguments = {
-        "submit": [plain, "--force"],
+        "submit": [plain],
         "train": [plain],
         "scan": [model, plain / "audio", "--min-score", "0"],
     }[command]
     limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (400, 400))"
     script = f"{limit}; from mlsp.cli import main; main()"
     run = subprocess.run(
-        [sys.executable, "-Bc", script, command, *arguments, "-o", output],
+        [sys.executable, "-Bc", script, command, *arguments, "--force", "-o", output],
         capture_output=True,
         text=True,
         timeout=240,
@@ -139,5 +140,5 @@ def test_no_output_replaces_an_input(own_plain, model, tmp_path, cli, monkeypatc
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     outcome = cli(*command.split())
     assert outcome.status == 1
-    assert "one of the inputs" in outcome.err or "not an empty folder" in outcome.err
+    assert re.search("one of the inputs|not an empty folder|never replaced", outcome.err)
     assert all(path.read_bytes() == content for path, content in before.items())

@@ -12,6 +12,8 @@ from mlsp.catalog import Plugin, Recording
 class Banded(Plugin):
     """Columns are named statistics at frequencies."""
 
+    learns_from_absence = False
+
     def layout(self, sample_rate: int) -> list[tuple[str, float]]:
         """Each column's statistic and frequency in Hz."""
         raise NotImplementedError

@@ -33,6 +33,8 @@ class TemplateMatching(Plugin):
     a species that is never alone then uses the recordings it shares.
     """
 
+    learns_from_absence = False
+
     budget: Annotated[int, Field(ge=1, le=50_000)] = 2_000
     shift: Annotated[int, Field(ge=0)] = 1
     sources: Literal["all", "any-species", "single-species"] = "all"
@@ -115,7 +117,7 @@ class TemplateMatching(Plugin):
 
     def cached_image(self, clip: Clip) -> np.ndarray:
         """``image``, kept in memory."""
-        return clip.remember(f"image {self.image_settings()}", lambda: self.image(clip), disk=False)
+        return clip.remember(self._image_key(), lambda: self.image(clip), disk=False)
 
     def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
         bank, ids = self._bank(columns, clips[0]), self._ids()[columns]
@@ -140,7 +142,7 @@ class TemplateMatching(Plugin):
         distinct, first = np.unique(ids, return_index=True)
         entries = np.empty(len(distinct), _SCORE)
         entries["template"], entries["score"] = distinct, scores[first]
-        clip.keep(self._scores_key(), entries, disk=worth_writing)
+        clip.keep(self._scores_key(), entries, disk=worth_writing and self.is_built_in())
 
     def _bank(self, columns: np.ndarray, clip: Clip) -> TemplateBank:
         """A scan matches every template with batch after batch in memory, so its bank is kept."""
@@ -171,7 +173,10 @@ class TemplateMatching(Plugin):
         return self._template_ids
 
     def _scores_key(self) -> str:
-        return f"template scores {self.image_settings()} {self.shift}"
+        return f"template scores {self._image_key()} {self.shift}"
+
+    def _image_key(self) -> str:
+        return f"image {self.code_key()} {self.image_settings()}"
 
 
 def pack(templates: list[Template]) -> np.ndarray:

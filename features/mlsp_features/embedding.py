@@ -31,6 +31,7 @@ class Embedding(Plugin):
 
     name = "embedding"
     source = "The network's makers; mind their licence"
+    learns_from_absence = False
 
     weights: str | None = None
     sample_rate: SampleRate = 48_000

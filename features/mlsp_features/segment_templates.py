@@ -47,7 +47,8 @@ class SegmentTemplates(TemplateMatching):
             super().prepare(recording, training=training)
 
     def image_settings(self) -> str:
-        return repr((self.spectrogram_, self.scale, self.low_hz, self.sigma, self.shrink))
+        spectrogram = self.spectrogram_.cache_key()
+        return repr((spectrogram, self.scale, self.low_hz, self.sigma, self.shrink))
 
     def image(self, clip: Clip) -> np.ndarray:
         band = self.spectrogram_.of(clip)[self._lowest_row(clip.rate) :]
@@ -80,7 +81,8 @@ class SegmentTemplates(TemplateMatching):
                     templates.append(Template(top, image[top : bottom + 1, start : end + 1]))
             return pack(templates)
 
-        return unpack(clip.remember(f"{self!r} {self._fitted_segmenter.key()}", cut))
+        key = f"{self.cache_key()} {self._fitted_segmenter.key()}"
+        return unpack(clip.remember(key, cut, disk=self.is_built_in()))
 
     def _lowest_row(self, sample_rate: int) -> int:
         hz = self.spectrogram_.frequencies(sample_rate)

@@ -16,6 +16,7 @@ class Site(Plugin):
     name = "site"
     needs = ("site",)
     source = "Teams beluga, Anil Thomas, default and JM-JD, 2013"
+    learns_from_absence = False
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         self.sites_ = sorted(spellings(r.site for r in recordings if r.site).values())

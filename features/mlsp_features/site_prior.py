@@ -1,11 +1,11 @@
 """How common each species is at the recording's site."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from mlsp.catalog import Plugin, Recording
 from mlsp.data.names import fold
@@ -15,7 +15,8 @@ class SitePrior(Plugin):
     """Each species' frequency among the site's training recordings.
 
     ``smoothing`` is how many recordings' worth of the overall frequency are mixed in. An unseen
-    site gets the overall frequency.
+    site gets the overall frequency. So that no training row sees its own label, each gets the
+    frequencies in the other of ``folds`` parts; 0 lets it.
     """
 
     name = "site-prior"
@@ -23,6 +24,10 @@ class SitePrior(Plugin):
     source = "Anil Thomas and team Herbal Candy, 2013; the smoothing is ours"
 
     smoothing: PositiveFloat = 2.0
+    folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = 5
+
+    def inner_folds(self) -> int:
+        return self.folds
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         self.species_, self.overall_ = list(labels.columns), labels.mean().to_numpy()

@@ -15,6 +15,7 @@ class PrecomputedTable(Plugin):
     name = "table"
     needs = ("tables",)
     source = "Yours"
+    learns_from_absence = False
 
     table: str = "*"
 

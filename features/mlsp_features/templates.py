@@ -48,7 +48,8 @@ class Templates(TemplateMatching):
             image, boxes = self.cached_image(clip), self._boxes(bands.level(clip))
             return pack([Template(rows.start, image[rows, frames]) for rows, frames in boxes])
 
-        return unpack(clip.remember(f"peak templates {self.per_recording}", cut))
+        key = f"peak templates {self.code_key()} {self.per_recording}"
+        return unpack(clip.remember(key, cut, disk=self.is_built_in()))
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
         squares: np.ndarray = np.square(np.maximum(super().transform(recordings), 0))

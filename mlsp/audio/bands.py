@@ -14,7 +14,7 @@ from mlsp.audio.filter_bank import FilterBank, triangular_bands
 from mlsp.audio.spectrogram import Spectrogram
 
 SPECTROGRAM = Spectrogram(window=1024 / 44100, hop=256 / 44100)
-_LOW_HZ, _HIGH_HZ, _KNEE_HZ, _STEP = 100, 20_000, 2_000, 0.036
+LOW_HZ, _HIGH_HZ, _KNEE_HZ, _STEP = 100, 20_000, 2_000, 0.036
 _FLOOR = 1e-9  # Of a clip's mean power.
 _FEWEST_FRAMES = 8
 
@@ -73,7 +73,7 @@ def _paired(clip: Clip) -> np.ndarray:
 @functools.cache
 def _edges(rate: int) -> np.ndarray:
     top = min(_HIGH_HZ, 0.475 * rate)
-    return np.exp(np.arange(np.log(_LOW_HZ + _KNEE_HZ), np.log(top + _KNEE_HZ), _STEP)) - _KNEE_HZ
+    return np.exp(np.arange(np.log(LOW_HZ + _KNEE_HZ), np.log(top + _KNEE_HZ), _STEP)) - _KNEE_HZ
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 """A stretch of audio, and what has been computed from it."""
 
+import functools
+import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,7 +12,11 @@ import soxr
 
 from mlsp import cache
 from mlsp.audio import decode
+from mlsp.audio.channels import mix_channels
+from mlsp.audio.info import Decoded, spans_text
 from mlsp.files import file_digest
+
+log = logging.getLogger("mlsp")
 
 # Every clip is brought to this level, so that no feature depends on the recording gain.
 LEVEL_RMS = 0.05
@@ -26,7 +32,8 @@ class Clip:
     """A file, a window in a file (in seconds), or samples in memory.
 
     ``sample_rate`` is the rate of analysis; None means the audio's own. Results for a file go to
-    the shared cache. Results for samples in memory live only as long as the clip.
+    the shared cache. Results for samples in memory live only as long as the clip. ``channels``
+    count from 1, and None means all.
     """
 
     path: Path | None = None
@@ -34,6 +41,7 @@ class Clip:
     end: float | None = None
     sample_rate: int | None = None
     decoded: tuple[np.ndarray, int] | None = None
+    channels: tuple[int, ...] | None = None
     _results: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -57,7 +65,7 @@ class Clip:
 
     @property
     def seconds(self) -> float:
-        first, last = self._span()
+        first, last = self.span()
         return (last - first) / self.native_rate
 
     @property
@@ -73,14 +81,39 @@ class Clip:
         """A digest of the audio's content."""
         if self.path is None:
             return cache.digest(*self.decoded or ())
-        return cache.digest(file_digest(self.path), self._span())
+        return cache.digest(file_digest(self.path), self.span(), *self.channels or ())
+
+    def sound_digest(self) -> str:
+        """A digest of the samples, equal for copies under any tags and lossless format.
+
+        It is empty for digital silence, which is no copy of anything.
+        """
+        samples = np.nan_to_num(self.raw())
+        return cache.digest(samples) if np.ptp(samples) else ""
+
+    def read(self) -> Decoded:
+        """The chosen channels of a file's clip, and the samples of the file that were lost."""
+        assert self.path is not None
+        samples, lost = decode.read(self.path, *self.span())
+        return Decoded(samples[np.subtract(self.channels, 1)] if self.channels else samples, lost)
+
+    def damage(self, decoded: Decoded) -> str:
+        """A line that says what ``read`` lost, if anything."""
+        seconds = [
+            (start / self.native_rate, end / self.native_rate) for start, end in decoded.lost
+        ]
+        if not seconds:
+            return ""
+        return f"{self.path}: damaged from {spans_text(seconds)}, which is read as silence."
 
     def raw(self) -> np.ndarray:
-        """The mono samples as stored, at the native rate."""
+        """The samples at their stored level, with channels mixed, at the native rate."""
         if self.decoded:
             return self.decoded[0]
-        assert self.path is not None
-        return decode.read(self.path, *self._span())
+        decoded = self.read()
+        if decoded.lost:
+            _warn_once(self.damage(decoded))
+        return mix_channels(decoded.samples, self.native_rate)
 
     def samples(self) -> np.ndarray:
         """Mono float32 at ``rate``, with NaN as silence, no offset and a fixed RMS level."""
@@ -128,7 +161,8 @@ class Clip:
         assert self.path is not None
         return decode.probe(self.path)
 
-    def _span(self) -> tuple[int, int]:
+    def span(self) -> tuple[int, int]:
+        """The first sample, and the one after the last."""
         if self.decoded:
             return 0, len(self.decoded[0])
         info = self._info()
@@ -153,6 +187,11 @@ class Clip:
         if level > 0:
             samples *= LEVEL_RMS / level
         return samples
+
+
+@functools.lru_cache(maxsize=1024)
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def _remove_offset(samples: np.ndarray) -> None:

@@ -1,37 +1,55 @@
-"""Reading and writing audio files through libsndfile."""
+"""Reading and writing audio files.
+
+libsndfile reads what it reads exactly and fast. The rest goes to FFmpeg.
+"""
 
 import functools
 import io
+import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
-from mlsp.errors import MlspError
-from mlsp.files import stamp, write_bytes
+from mlsp.audio import triggered, wav
+from mlsp.audio.info import CUT_SHORT, JOINED_WAV, AudioInfo, Decoded
+from mlsp.errors import MlspError, counted, some
+from mlsp.files import stamp, visible_files, write_bytes
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".w64")
-# An MP3 frame borrows bits from those before it, so decoding starts this much early.
-_MP3_RUN_UP = 16 * 1152
+AUDIO_SUFFIXES = (
+    ".wav", ".flac", ".mp3", ".ogg", ".m4a", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".w64",
+    ".rf64", ".bwf", ".wave", ".caf", ".au", ".aac", ".mp2", ".wv", ".wma", ".amr", ".3gp", ".ape",
+    ".mka", ".spx",
+)  # fmt: skip
+# Recorders' closed formats, and video, whose sound is read only if the file is named.
+PASSED_OVER_SUFFIXES = (
+    ".w4v", ".wac", ".sud", ".zc", ".dss", ".ds2", ".raw", ".pcm",
+    ".mp4", ".mov", ".avi", ".mkv", ".webm",
+)  # fmt: skip
+_OGG_PAGE_BYTES = 65_307
+_UNKNOWN_LENGTH = 2**62
+_METADATA_BYTES = 2**16
+_SKIPPED_AT_ONCE = 2**20
+_COMPARED_FRAMES = 2048
 
 
-@dataclass(frozen=True)
-class AudioInfo:
-    """What a file holds. ``frames`` counts the samples that can really be decoded."""
-
-    sample_rate: int
-    frames: int
-    channels: int
-    subtype: str
-    comment: str
-    truncated: bool
-
-    @property
-    def seconds(self) -> float:
-        return self.frames / self.sample_rate
+def find_audio(folder: Path) -> tuple[list[Path], str]:
+    """The audio files below a folder, and a warning of any in other formats."""
+    found = visible_files(folder, AUDIO_SUFFIXES + PASSED_OVER_SUFFIXES)
+    others = [path for path in found if path.suffix.lower() in PASSED_OVER_SUFFIXES]
+    audio = [path for path in found if path.suffix.lower() not in PASSED_OVER_SUFFIXES]
+    if not others:
+        return audio, ""
+    return audio, (
+        f"Passed over {counted(len(others), 'file')} in other formats: {some(others, 4)}. "
+        "Convert them to WAV or FLAC."
+    )
 
 
 def probe(path: Path) -> AudioInfo:
@@ -39,49 +57,26 @@ def probe(path: Path) -> AudioInfo:
     return _probe(path, stamp(path))
 
 
-@functools.lru_cache(maxsize=2**16)
-def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
-    if file_stamp[0] == 0:
-        raise MlspError(f"{path}: the file is empty.")
-    with _open(path) as file:
-        frames = file.frames
-        if frames and not _can_read(path, frames - 1):
-            low, high = 0, frames - 1
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if _can_read(path, middle) else (low, middle)
-            frames = low
-        if frames == 0:
-            raise MlspError(f"{path}: the file has a header but no samples.")
-        # libsndfile mends a WAV header that promises too much, and says so only in its log.
-        mended = any(
-            line.startswith("data") and "should be" in line for line in file.extra_info.splitlines()
-        )
-        truncated = mended or (frames < file.frames and file.format != "MP3")
-        return AudioInfo(
-            file.samplerate, frames, file.channels, file.subtype, file.comment, truncated
-        )
-
-
-def read(path: Path, first: int, last: int, *, channel: int | None = None) -> np.ndarray:
-    """Samples ``first`` up to ``last`` as mono float32: one channel (from 1), or their mean.
-
-    NaN and infinite samples are returned as they are.
-    """
-    with _open(path) as file:
-        if channel is not None and not 1 <= channel <= file.channels:
-            raise MlspError(f"{path}: there is no channel {channel}; it has {file.channels}.")
-        run_up = min(first, _MP3_RUN_UP) if file.format == "MP3" else 0
-        if first > run_up:
-            file.seek(first - run_up)
-        # numpy converts the usual 16-bit samples several times faster than libsndfile does.
-        stored = "int16" if file.subtype == "PCM_16" else "float32"
-        samples = file.read(last - first + run_up, dtype=stored, always_2d=True)[run_up:]
-    if len(samples) < last - first:
-        raise MlspError(f"{path}: the audio is damaged after sample {first + len(samples):,}.")
-    chosen = samples.T if channel is None else samples.T[channel - 1 : channel]
-    scale = np.float32((2**-15 if stored == "int16" else 1) / len(chosen))
-    return functools.reduce(np.add, (np.multiply(one, scale) for one in chosen))
+def read(path: Path, first: int, last: int, info: AudioInfo | None = None) -> Decoded:
+    """Samples ``first`` up to ``last`` of every channel. NaN and infinity are left as they are."""
+    info = info or probe(path)
+    if info.pauses:
+        samples = np.zeros((1, last - first), np.float32)
+        with _open(path) as file:
+            for start, end, stored in triggered.stored_runs(info.pauses, first, last):
+                run = _read_frames(file, stored, end - start)
+                samples[:, start - first : start - first + run.shape[1]] = run
+        return Decoded(samples, [])
+    if not info.needs_ffmpeg:
+        try:
+            with _open(path) as file:
+                samples = _read_frames(file, first, last - first)
+                is_whole = samples.shape[1] == last - first
+                if is_whole and (file.format != "OGG" or _ends_in_step(file, samples, last)):
+                    return Decoded(samples, [])
+        except soundfile.LibsndfileError:
+            pass  # FFmpeg can step over the damage.
+    return _ffmpeg().read(path, info, first, last)  # type: ignore[no-any-return]
 
 
 def encode(samples: np.ndarray, sample_rate: int, container: str, subtype: str) -> bytes:
@@ -96,18 +91,122 @@ def write_audio(path: Path, samples: np.ndarray, sample_rate: int, subtype: str)
     write_bytes(path, encode(samples, sample_rate, path.suffix[1:], subtype), durable=False)
 
 
+def _ffmpeg() -> ModuleType:
+    """Imported when needed, as loading FFmpeg would slow the start of every command."""
+    from mlsp.audio import ffmpeg
+
+    return ffmpeg
+
+
+@functools.lru_cache(maxsize=2**16)
+def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
+    with _open_bytes(path) as stored:
+        if file_stamp[0] == 0:
+            raise MlspError(f"{path}: the file is empty.")
+        layout = wav.read_layout(stored)
+        is_mpeg = layout.is_mpeg if layout else _is_mpeg(path, stored)
+        is_chained = _is_chained_ogg(stored, file_stamp[0])
+    info = None if is_mpeg or is_chained else _probe_with_libsndfile(path)
+    info = info or _ffmpeg().probe(path, joined=is_chained)
+    if info.frames == 0:
+        raise MlspError(f"{path}: the file has a header but no samples.")
+    if layout is None:
+        return info
+    if layout.is_joined:
+        return replace(info, fault=JOINED_WAV)
+    if triggered.is_triggered(path, info.comment) and (info.subtype, info.channels) == (
+        "PCM_16",
+        1,
+    ):
+        pauses = triggered.find_pauses(path, layout.start, info.frames)
+        frames = info.frames + triggered.added_frames(pauses)
+        return replace(info, frames=frames, pauses=pauses, triggered=True)
+    return info
+
+
+def _probe_with_libsndfile(path: Path) -> AudioInfo | None:
+    """None unless libsndfile knows the codec, and finds the end where it expects."""
+    try:
+        with _open(path) as file:
+            if file.frames >= _UNKNOWN_LENGTH:
+                return None
+            if file.format == "FLAC" and not _flac_is_as_stated(file, stamp(path)[0]):
+                return None
+            # libsndfile mends a header that promises too much, and says so only in its log.
+            is_cut = any(
+                line.lstrip().startswith(("data", "SSND")) and "should be" in line
+                for line in file.extra_info.splitlines()
+            )
+            fault = CUT_SHORT if is_cut else ""
+            return AudioInfo(
+                file.samplerate, file.frames, file.channels, file.subtype, file.comment, fault
+            )
+    except soundfile.LibsndfileError:
+        return None
+
+
+def _flac_is_as_stated(file: soundfile.SoundFile, size: int) -> bool:
+    """A file that is larger than its stated samples uncompressed holds more than it says."""
+    uncompressed = file.frames * file.channels * (3 if file.subtype == "PCM_24" else 2)
+    if not file.frames or size > uncompressed + _METADATA_BYTES:
+        return False
+    return bool(_read_frames(file, file.frames - 1, 1).size)
+
+
+def _is_mpeg(path: Path, stored: BinaryIO) -> bool:
+    """libsndfile misjudges an MP3's length, and its decoder prints to the terminal."""
+    stored.seek(0)
+    return stored.read(3).startswith((b"ID3", b"\xff")) or path.suffix.lower() == ".mp3"
+
+
+def _is_chained_ogg(stored: BinaryIO, size: int) -> bool:
+    """Whether the first and last pages have different serial numbers. libsndfile reads one."""
+    stored.seek(0)
+    if not (head := stored.read(18)).startswith(b"OggS"):
+        return False
+    stored.seek(max(size - _OGG_PAGE_BYTES, 0))
+    last_page = stored.read().rpartition(b"OggS\0")[2]
+    return len(last_page) >= 13 and last_page[9:13] != head[14:18]
+
+
+@contextmanager
+def _open_bytes(path: Path) -> Iterator[BinaryIO]:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # Opening a pipe would wait for ever.
+            raise MlspError(f"{path}: it is not an ordinary file.")
+        with path.open("rb") as stored:
+            yield stored
+    except OSError as error:
+        raise MlspError(f"{path}: {error.strerror}.") from error
+
+
 @contextmanager
 def _open(path: Path) -> Iterator[soundfile.SoundFile]:
-    try:
-        with soundfile.SoundFile(path) as file:
-            yield file
-    except soundfile.LibsndfileError as error:
-        cause = error.error_string.rstrip(".") or "it is damaged"
-        raise MlspError(f"{path}: cannot be read as audio ({cause}).") from error
+    with ExitStack() as stack:
+        stored = stack.enter_context(_open_bytes(path))
+        layout = wav.read_layout(stored)
+        source: object = os.fsencode(path) if os.name == "posix" else path
+        if layout and layout.end > layout.stated_end:
+            source = wav.Mended(stored, layout)
+        yield stack.enter_context(soundfile.SoundFile(source))
 
 
-def _can_read(path: Path, frame: int) -> bool:
-    try:
-        return len(read(path, frame, frame + 1)) == 1
-    except MlspError:
-        return False
+def _read_frames(file: soundfile.SoundFile, first: int, count: int) -> np.ndarray:
+    """Float32 (channels, frames). There are fewer than ``count`` if the file ends."""
+    if not file.seekable():  # GSM and some ADPCM can only be read from the start.
+        for skipped in range(0, first, _SKIPPED_AT_ONCE):
+            file.read(min(first - skipped, _SKIPPED_AT_ONCE), dtype="int16")
+    elif first != file.tell():
+        file.seek(first)
+    # numpy converts the usual 16-bit samples several times faster than libsndfile does.
+    if file.subtype == "PCM_16":
+        whole_numbers = file.read(count, dtype="int16", always_2d=True)
+        return np.multiply(whole_numbers.T, np.float32(2**-15), order="C")
+    return np.ascontiguousarray(file.read(count, dtype="float32", always_2d=True).T)
+
+
+def _ends_in_step(file: soundfile.SoundFile, samples: np.ndarray, last: int) -> bool:
+    """Whether a fresh seek finds the same last samples. libsndfile closes up holes in Ogg."""
+    tail = samples[:, -_COMPARED_FRAMES:]
+    again = _read_frames(file, last - tail.shape[1], tail.shape[1])
+    return again.shape == tail.shape and bool(np.std(again - tail) <= np.std(tail) / 2)

@@ -1,8 +1,8 @@
 """Summing a spectrum's power into bands."""
 
 import numpy as np
-from numba import njit
 
+from mlsp.jit import compiled
 from mlsp.simd import LANES, aligned_zeros, load, splat, store, total
 
 
@@ -44,7 +44,7 @@ def triangular_bands(edges: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     return (weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-12)).astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _band_sums(parts: np.ndarray, weights: np.ndarray, spans: np.ndarray) -> np.ndarray:
     sums = np.empty((len(parts), len(weights)), np.float32)
     width, vectors = parts.shape[1], weights.shape[1]

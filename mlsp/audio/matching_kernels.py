@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from mlsp.jit import compiled
 from mlsp.simd import LANES, if_greater, load, narrow, splat, store
 
 Complex = tuple[Any, Any]  # Two vectors.
@@ -18,7 +19,7 @@ OFFSETS_PER_PASS = 3
 FLAT = 1e-6
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def integrate(blocks: np.ndarray, integrals: np.ndarray) -> None:
     """Integral images of (row, frame, lane) blocks and of their squares, interleaved."""
     for row in range(blocks.shape[0]):
@@ -36,7 +37,7 @@ def integrate(blocks: np.ndarray, integrals: np.ndarray) -> None:
                 store(integrals, above + stride, running + load(integrals, above))
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sum_rows(spectra: np.ndarray, template: np.ndarray, top: int, out: np.ndarray) -> None:
     """Sum over rows of image spectrum times template spectrum, for three offsets from ``top``."""
     bins, height = template.shape[0], template.shape[1]
@@ -79,7 +80,7 @@ def _butterfly(first: Complex, second: Complex, cos: Any, sin: Any) -> tuple[Com
     return (first[0] + re, first[1] + im), (first[0] - re, first[1] - im)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _inverse_fft(
     spectrum: np.ndarray, twiddles: np.ndarray, bit_reversed: np.ndarray, out: np.ndarray
 ) -> None:
@@ -119,7 +120,7 @@ def _inverse_fft(
         span *= 4
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _keep_best(
     products: np.ndarray,
     integrals: np.ndarray,
@@ -153,7 +154,7 @@ def _keep_best(
     store(best, 0, peak)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def match_blocks(
     spectra: np.ndarray,
     integrals: np.ndarray,

@@ -51,7 +51,7 @@ class Spectrogram(Component):
     def of(self, clip: Clip) -> np.ndarray:
         """The clip's magnitudes, as read-only float32."""
         clip = clip.at(self.sample_rate)
-        return clip.briefly(repr(self), lambda: self._gather(clip, _magnitudes))
+        return clip.briefly(self.cache_key(), lambda: self._gather(clip, _magnitudes))
 
     def band_power(self, clip: Clip, bands: FilterBank) -> np.ndarray:
         """Power in each band, without building the whole spectrogram."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
+from mlsp.jit import compiled
 from mlsp.parallel import parallel_map
 from mlsp.simd import LANES, aligned_zeros, if_greater, load, splat, store
 
@@ -61,7 +61,7 @@ def directed(
     return result
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _nearest(groups: np.ndarray, targets: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
     """Squared distance from each instance to the nearest in each bag of ``targets``."""
     for group in range(len(groups)):

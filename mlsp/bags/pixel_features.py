@@ -4,8 +4,8 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from numba import njit
 
+from mlsp.jit import compiled
 from mlsp.trees import LEAF, Trees
 
 _PIXELS_PER_TILE = 16_384
@@ -66,7 +66,7 @@ class PixelFeatures:
         return totals[:, : self.frames] / len(trees.roots_)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _walk(
     planes: np.ndarray,
     offsets: np.ndarray,

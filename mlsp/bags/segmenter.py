@@ -12,7 +12,8 @@ from mlsp.audio.clip import Clip
 from mlsp.audio.spectrogram import Spectrogram
 from mlsp.component import Component
 from mlsp.data.dataset import Item
-from mlsp.files import PathLike, write_bytes
+from mlsp.data.outputs import SEGMENTER, replacing
+from mlsp.files import PathLike
 
 
 class Segmenter(Component):
@@ -37,7 +38,7 @@ class Segmenter(Component):
 
     def key(self) -> str:
         """What, besides the audio, the segments depend on."""
-        return repr(self)
+        return self.cache_key()
 
     def labels(self, clip: Clip) -> np.ndarray:
         """An image with 0 for background and each segment's number from 1."""
@@ -49,9 +50,10 @@ class Segmenter(Component):
         """Each segment's first and last frame, and lowest and highest row: (segments, 4)."""
         return clip.remember(f"boxes {self.key()}", lambda: _components(self.labels(clip) > 0)[1])
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the fitted segmenter, for recipes and for ``mlsp segment --segmenter``."""
-        write_bytes(path, state.dumps("segmenter", {}, self))
+        with replacing(SEGMENTER, path, force=force) as partial:
+            partial.write_bytes(state.dumps("segmenter", {}, self))
 
     def _mask(self, clip: Clip) -> np.ndarray:
         labels = _components(self.select(self.scores(clip)))[0]

@@ -65,7 +65,7 @@ class PixelForest(Segmenter):
             log.warning("No training mask shows a bird, so the shipped segmenter is used.")
             return self._shipped()
         examples = [(clip.identity(), file_digest(file.path)) for clip, file in painted]
-        key = cache.digest(repr(self), examples, painted[0][0].rate, seed)
+        key = cache.digest(self.cache_key(), examples, painted[0][0].rate, seed)
         self.forest_ = Trees()
         parts = ("roots_", "feature_", "threshold_", "children_", "values_")
         stored = {part: cache.get(key + part) for part in parts}
@@ -79,7 +79,7 @@ class PixelForest(Segmenter):
         return self
 
     def key(self) -> str:
-        return f"{self!r} {self.forest_digest_}"
+        return f"{self.cache_key()} {self.forest_digest_}"
 
     def features(self, clip: Clip) -> PixelFeatures:
         """What the forest sees of each pixel."""

@@ -26,7 +26,7 @@ _PANELS = {
         contest.ablate, contest.split,
     ),
     "Segments": (segments.segment, segments.bags),
-    "Surveys": (survey.train, survey.scan, survey.evaluate),
+    "Surveys": (survey.train, survey.scan, survey.accept, survey.evaluate),
 }  # fmt: skip
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

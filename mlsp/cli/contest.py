@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 import mlsp
 from mlsp.cli import options as o
 from mlsp.cli.output import say, show_evaluation, show_json, show_leaderboard, show_table
-from mlsp.files import check_new_folder, check_outputs
+from mlsp.files import check_new_folder
 
 
 class Space(StrEnum):
@@ -28,6 +28,7 @@ def cv(
         Path | None, Option(help="Write each fold's feature matrix into this new folder.")
     ] = None,
     report: o.Report = None,
+    force: o.Force = False,
     plugin: o.Plugins = None,
     weights: o.Weights = None,
     window: o.Window = None,
@@ -37,8 +38,11 @@ def cv(
     as_json: o.Json = False,
 ) -> None:
     """Cross-validate a recipe."""
+    from mlsp.data.outputs import PREDICTIONS, check_outputs, report_kind
+
     dataset = o.load(data, window, min_overlap)
-    check_outputs([oof, report], [*dataset.files(), recipe, weights, *(plugin or ())])
+    inputs = [*dataset.files(), recipe, weights, *(plugin or ())]
+    check_outputs({PREDICTIONS: oof, report_kind("cv"): report}, inputs, force=force)
     if export_features:
         check_new_folder(export_features)
     result = mlsp.cross_validate(
@@ -56,9 +60,9 @@ def cv(
     if export_features:
         mlsp.export_features(result, export_features, jobs=jobs)
     if oof:
-        result.write_predictions(oof)
+        result.write_predictions(oof, force=force)
     if report:
-        mlsp.write_report(result, report, jobs=jobs)
+        mlsp.write_report(result, report, force=force, jobs=jobs)
 
 
 def submit(
@@ -143,6 +147,7 @@ def leaderboard(
     public: Annotated[bool, Option("--public", help="Show nothing private.")] = False,
     resamples: o.Resamples = 1000,
     report: o.Report = None,
+    force: o.Force = False,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
@@ -153,7 +158,7 @@ def leaderboard(
     )
     show_leaderboard(board, as_json)
     if report:
-        mlsp.write_report(board, report)
+        mlsp.write_report(board, report, force=force)
 
 
 def ablate(
@@ -169,6 +174,7 @@ def ablate(
     resamples: o.Resamples = 1000,
     write_recipe: Annotated[Path | None, Option(help="Save the best subset as a recipe.")] = None,
     report: o.Report = None,
+    force: o.Force = False,
     plugin: o.Plugins = None,
     weights: o.Weights = None,
     window: o.Window = None,
@@ -178,13 +184,14 @@ def ablate(
     as_json: o.Json = False,
 ) -> None:
     """Measure what each feature set adds, or compare whole recipes."""
+    from mlsp.data.outputs import RECIPE, check_outputs, report_kind
+
     if compare and (recipe or features):
         raise BadParameter("--compare takes whole recipes, so it excludes --recipe and --features.")
     dataset = o.load(data, window, min_overlap)
     rivals = [name.strip() for name in (compare or "").split(",") if name.strip()]
-    check_outputs(
-        [write_recipe, report], [*dataset.files(), recipe, weights, *rivals, *(plugin or ())]
-    )
+    inputs = [*dataset.files(), recipe, weights, *rivals, *(plugin or ())]
+    check_outputs({RECIPE: write_recipe, report_kind("ablate"): report}, inputs, force=force)
     shared: dict[str, Any] = {
         "plugins": plugin or (), "weights": weights, "folds": folds, "group_by": group_by.value,
         "repeats": repeats, "resamples": resamples, "seed": seed, "jobs": jobs,
@@ -209,9 +216,9 @@ def ablate(
             cause = "under each recipe" if compare else "when a set is left out"
             show_table(largest, f"Largest clear changes in a species' AUC {cause} (all: --json)")
     if write_recipe:
-        result.write_best(write_recipe)
+        result.write_best(write_recipe, force=force)
     if report:
-        mlsp.write_report(result, report, jobs=jobs)
+        mlsp.write_report(result, report, force=force, jobs=jobs)
 
 
 def split(
@@ -227,20 +234,30 @@ def split(
     group_by: o.GroupBy = o.Grouping.group,
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
-    seed: o.Seed = None,
+    seed: Annotated[
+        int | None, Option(min=0, help="Default: a secret one, which is kept beside the answers.")
+    ] = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Turn labelled data into a contest with hidden answers."""
     contest = mlsp.split(
         o.load(data, window, min_overlap), output, answers=answers, train_share=train_share,
-        public_share=public_share, group_by=group_by.value, seed=seed or 0, jobs=jobs,
+        public_share=public_share, group_by=group_by.value, seed=seed, jobs=jobs,
     )  # fmt: skip
     counts = {
         str(part).lower(): n for part, n in contest.assignments["part"].value_counts().items()
     }
     if as_json:
-        show_json({"folder": contest.folder, "answers": contest.answers, **counts})
+        show_json(
+            {
+                "folder": contest.folder,
+                "answers": contest.answers,
+                "record": contest.record,
+                **counts,
+            }
+        )
     else:
         sizes = ", ".join(f"{count} {part}" for part, count in counts.items())
-        say(f"Hand out {contest.folder} ({sizes}). Keep {contest.answers} to yourself.")
+        say(f"Hand out {contest.folder} ({sizes}).")
+        say(f"Keep {contest.answers} and {contest.record}, which has the seed, to yourself.")

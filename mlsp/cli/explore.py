@@ -36,7 +36,7 @@ def check(
 
     The exit status is 1 if any problem is an error.
     """
-    result = mlsp.check(data, jobs=jobs, **o.window_rule(window, min_overlap))  # type: ignore[arg-type]
+    result = mlsp.check(data, jobs=jobs, window=window, min_overlap=min_overlap)
     if as_json:
         show_json(
             {

@@ -42,7 +42,9 @@ ManyWeights = Annotated[
 Seed = Annotated[int | None, Option("--seed", min=0, help="Default: the recipe's, or 0.")]
 Jobs = Annotated[int | None, Option("--jobs", help="Workers. Default: every core.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Force = Annotated[bool, Option("--force", help="Replace an earlier output.")]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file that is in the way. Never audio or labels.")
+]
 Report = Annotated[Path | None, Option("--report", help="Also write a self-contained HTML page.")]
 Answers = Annotated[Path, Option("--answers", help="A perfect submission.", show_default=False)]
 Resamples = Annotated[int, Option("--resamples", help="Bootstrap resamples.")]
@@ -63,12 +65,6 @@ MinOverlap = Annotated[
 ]
 
 
-def window_rule(window: float | None, min_overlap: float | None) -> dict[str, float]:
-    """The options that were given, so that the library's defaults apply to the rest."""
-    given = {"window": window, "min_overlap": min_overlap}
-    return {name: value for name, value in given.items() if value is not None}
-
-
 def load(data: Path, window: float | None, min_overlap: float | None) -> "Dataset":
     """The data set that a command names."""
-    return mlsp.load_dataset(data, **window_rule(window, min_overlap))
+    return mlsp.load_dataset(data, window=window, min_overlap=min_overlap)

@@ -17,7 +17,7 @@ _WIDTH_OF_A_FILE = 1_000
 
 def printable(text: str) -> str:
     """Text without control characters, line breaks aside."""
-    return _CONTROL.sub(" ", text)
+    return _CONTROL.sub(" ", text.encode(errors="backslashreplace").decode())
 
 
 def say(text: str = "") -> None:

@@ -35,17 +35,25 @@ def segment(
         Path | None, Option(help="Write a picture of each recording in this folder.")
     ] = None,
     folds: Annotated[int, Option(help="Parts held out by recording. 0 skips the scoring.")] = 3,
+    force: o.Force = False,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Train a segmenter on painted masks, score it against them, and draw its segments."""
     result = mlsp.segment(
-        data, output, recipe, segmenter=segmenter, folds=folds, seed=seed or 0, jobs=jobs
+        data,
+        output,
+        recipe,
+        segmenter=segmenter,
+        folds=folds,
+        force=force,
+        seed=seed or 0,
+        jobs=jobs,
     )
     counts = {"recordings": len(result.items), "segments": len(result.segments)}
     if draw:
-        mlsp.draw_segments(result, draw)
+        mlsp.draw_segments(result, draw, force=force)
     if as_json:
         show_json({**result.scores, **counts, "segmenter": result.segmenter.spec()})
         return

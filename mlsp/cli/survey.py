@@ -1,15 +1,16 @@
 """Commands for training a model and scanning recordings with it."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 import mlsp
 from mlsp.cli import options as o
 from mlsp.cli.output import say, show_evaluation, show_json, show_table
-from mlsp.files import check_outputs
+from mlsp.errors import counted, some
 
 SOME_FILES_SKIPPED = 3
 Model = Annotated[Path, Argument(help="A file that mlsp train wrote.", show_default=False)]
@@ -33,7 +34,10 @@ def train(
     recipe: o.Recipe = None,
     features: o.Features = None,
     folds: o.Folds = None,
-    group_by: o.GroupBy = o.Grouping.group,
+    group_by: Annotated[
+        o.Grouping, Option(help="What the reported figures hold out. The model stays the same.")
+    ] = o.Grouping.group,
+    force: o.Force = False,
     plugin: o.Plugins = None,
     weights: o.Weights = None,
     window: o.Window = None,
@@ -45,21 +49,35 @@ def train(
     """Fit and save a model, and report the precision and recall to expect."""
     model = mlsp.train(
         o.load(data, window, min_overlap), output, recipe, features=features, plugins=plugin or (),
-        weights=weights, folds=folds, group_by=group_by.value, seed=seed, jobs=jobs,
+        weights=weights, folds=folds, group_by=group_by.value, force=force, seed=seed, jobs=jobs,
     )  # fmt: skip
     recipe, scores = model.about["recipe_name"], model.scores
     if as_json:
         about = {"file": output, "recipe": recipe, "window": model.window}
         show_json({**scores, **about, "per_species": model.species})
         return
-    show_table(model.species)
+    show_table(model.species.dropna(axis="columns", how="all"))
     say(
         f"Wrote {output}: recipe {recipe}, {model.sample_rate} Hz, windows of {model.window:.2f} s."
     )
-    say(
-        f"On audio like this, expect precision {scores['precision']:.2f} and recall "
-        f"{scores['recall']:.2f} (micro-AUC {scores['micro_auc']:.3f}). Expect less at new places."
-    )
+    audio = "At a new site" if group_by == o.Grouping.site else "On audio like this"
+    say(f"{audio}, expect {_rates(scores, '')}.")
+    if "new_site_recall" not in scores:
+        say("Expect less at new places. With two or more sites in the data, mlsp says how much.")
+    elif group_by != o.Grouping.site:
+        say(f"At a new site, expect {_rates(scores, 'new_site_')}.")
+    if model.about["not_learnt"]:
+        say(f"Not learnt, and never reported: {', '.join(model.about['not_learnt'])}.")
+
+
+def _rates(scores: dict[str, float], prefix: str) -> str:
+    """The figures that the data could show, with their 95% intervals."""
+    parts = [
+        f"{name} {scores[key]:.2f} ({scores[f'{key}_low']:.2f} to {scores[f'{key}_high']:.2f})"
+        for name in ("precision", "recall")
+        if not math.isnan(scores[key := prefix + name])
+    ]
+    return f"{' and '.join(parts)}, with a micro-AUC of {scores[f'{prefix}micro_auc']:.3f}"
 
 
 def scan(
@@ -82,11 +100,18 @@ def scan(
     min_score: Annotated[
         float | None, Option(help="Use this for every species' threshold. 0 keeps every row.")
     ] = None,
-    channel: Annotated[int | None, Option(help="From 1. Default: the mean of all.")] = None,
+    channel: Annotated[int | None, Option(help="From 1. Default: all, mixed.")] = None,
     site: Annotated[str | None, Option(help="The site of every file.")] = None,
     site_from: Annotated[
         SiteFrom, Option(help="Where else to find a file's site.")
     ] = SiteFrom.auto,
+    deployments: Annotated[
+        Path | None,
+        Option(help="Each recorder's or folder's site, position, time zone and dates."),
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="For local days, such as Europe/Paris or UTC-5.")
+    ] = None,
     occupancy: Annotated[
         Path | None, Option(help="Write detections and effort by site and day here.")
     ] = None,
@@ -111,24 +136,42 @@ def scan(
     The exit status is 3 if any file was skipped.
     """
     if report:
-        check_outputs([report, occupancy, None if output.is_dir() else output], [model, *paths])
+        from mlsp.data.outputs import check_outputs, report_kind
+
+        check_outputs({report_kind("scan"): report}, [model, *paths], force=force)
+        if report.resolve() in (output.resolve(), occupancy and occupancy.resolve()):
+            raise BadParameter("Two outputs have the same path. Give each its own.")
     result = mlsp.scan(
         model, paths, output, format=form.value, window=window, hop=hop, min_score=min_score,
         channel=channel, site=site, site_from=site_from.value, occupancy=occupancy,
+        deployments=deployments, timezone=timezone,
         plugins=plugin or (), weights=weights or (), force=force, keep=False, scheduler=scheduler,
         processes=processes, jobs=jobs,
     )  # fmt: skip
     if report:
-        mlsp.write_report(result, report)
+        mlsp.write_report(result, report, force=force)
     files, hours = len(result.files), result.files["seconds"].sum() / 3600
     if as_json:
         counts = {"rows": result.rows, "files": files, "hours": hours}
-        show_json({"file": output, **counts, "skipped": result.skipped})
+        show_json({"file": output, **counts, "skipped": result.skipped, "kept": result.kept_tables})
     else:
-        say(f"Wrote {output}: {result.rows:,} rows from {files:,} files, {hours:.2f} hours.")
+        amount = f"{counted(result.rows, 'row')} from {counted(files, 'file')}, {hours:.2f} hours"
+        say(f"Wrote {output}: {amount}.")
         if len(result.skipped):
-            show_table(result.skipped, "Skipped")
+            say(f"Skipped, in whole or in part: {some(result.skipped['file'])}.")
     raise Exit(SOME_FILES_SKIPPED if len(result.skipped) else 0)
+
+
+def accept(
+    paths: Annotated[list[Path], Argument(help="Tables, or folders of them.", show_default=False)],
+    as_json: o.Json = False,
+) -> None:
+    """Mark a scan's Raven or Audacity files as checked and right, so that they count as labels."""
+    accepted = mlsp.accept(paths)
+    if as_json:
+        show_json({"accepted": accepted})
+    else:
+        say(f"Marked {len(accepted):,} as checked. Any others were labels already.")
 
 
 def evaluate(
@@ -145,7 +188,13 @@ def evaluate(
     as_json: o.Json = False,
 ) -> None:
     """Score a saved model on newly labelled audio."""
-    trained = mlsp.load_model(model, plugins=plugin or (), weights=weights or ())
-    dataset = o.load(data, trained.window if window is None else window, min_overlap)
-    result = mlsp.evaluate(trained, dataset, jobs=jobs)
+    result = mlsp.evaluate(
+        model,
+        data,
+        window=window,
+        min_overlap=min_overlap,
+        plugins=plugin or (),
+        weights=weights or (),
+        jobs=jobs,
+    )
     show_evaluation(result, as_json, result.per_species.merge(result.at_thresholds))

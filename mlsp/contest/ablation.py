@@ -13,8 +13,9 @@ from mlsp.contest.comparison import CHOSEN_ON_SAME_FOLDS, Bench
 from mlsp.contest.folds import GroupBy, extract_folds
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import Data, load_dataset
+from mlsp.data.outputs import RECIPE, check_outputs
 from mlsp.errors import MlspError
-from mlsp.files import PathLike, check_outputs
+from mlsp.files import PathLike
 from mlsp.parallel import parallel_map, workers
 from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, resolve_recipe
@@ -47,12 +48,12 @@ class Ablation:
         """The files that were read, which no output may replace."""
         return self.dataset.files() + self.best.files()
 
-    def write_best(self, path: PathLike) -> None:
+    def write_best(self, path: PathLike, *, force: bool = False) -> None:
         """Save the best subset, or the best recipe, as a recipe file."""
-        check_outputs([path], self.inputs())
+        check_outputs({RECIPE: path}, self.inputs(), force=force)
         score = self.table.loc[self.table["note"] != "", "micro_auc"].iloc[0]
         comment = f"Micro-AUC {score:.4f} in its ablation: {CHOSEN_ON_SAME_FOLDS}."
-        save_recipe(self.best, path, comment=comment)
+        save_recipe(self.best, path, comment=comment, force=force)
 
 
 class _Subsets:
@@ -169,10 +170,12 @@ def compare_recipes(
     ]
     if len(resolved) < 2:
         raise MlspError("A comparison needs two or more recipes.")
+    if weights and not any(recipe.weighted() for recipe in resolved):
+        raise MlspError(f"None of these recipes has an embedding to use {weights} for.")
     names = [recipe.name for recipe in resolved]
     names = [f"{n} ({at + 1})" if names.count(n) > 1 else n for at, n in enumerate(names)]
     with workers(jobs):
-        bench = Bench(dataset, folds, group_by, repeats, seed or 0, resamples)
+        bench = Bench(dataset, folds, group_by, repeats, resolved[0].seed or 0, resamples)
         scores, costs = {}, []
         for name, recipe in zip(names, resolved, strict=True):
             started, scores[name] = time.perf_counter(), bench.blank()

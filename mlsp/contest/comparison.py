@@ -43,7 +43,10 @@ class Bench:
     def aucs(self, scores: np.ndarray, species: int | slice = slice(None)) -> np.ndarray:
         """The AUC and then its resamples, each averaged over the repeats."""
         truth = self.truth[:, species]
-        found = [weighted_auc(truth, repeat[:, species], self.weights) for repeat in scores]
+        found = [
+            weighted_auc(truth, repeat[:, species], self.weights)
+            for repeat in self.training.masked(scores)
+        ]
         means: np.ndarray = np.mean(found, axis=0)
         return means
 
@@ -52,7 +55,8 @@ class Bench:
         records = []
         for kind, name, scores in rows:
             aucs = self.aucs(scores)
-            precision = np.mean([mean_average_precision(self.truth, repeat) for repeat in scores])
+            repeats = self.training.masked(scores)
+            precision = np.mean([mean_average_precision(self.truth, found) for found in repeats])
             records.append((kind, name, *_spread(aucs), *_spread(aucs - reference), precision, ""))
         columns = ["kind", "name", "micro_auc", "low", "high", *_CHANGE, "mean_average_precision"]
         table = pd.DataFrame(records, columns=[*columns, "note"])

@@ -1,7 +1,7 @@
 """Cross-validation, and feature matrices for use elsewhere."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from mlsp.contest.folds import GroupBy, assign_folds, extract_folds, training_set
-from mlsp.data.dataset import Dataset
+from mlsp.data.dataset import Dataset, Item
 from mlsp.data.load import Data, load_dataset
+from mlsp.data.outputs import PREDICTIONS, check_outputs, replacing
 from mlsp.data.submission import standard_form
-from mlsp.data.writing import write_exact
-from mlsp.files import PathLike, atomic, check_new_folder, check_outputs
+from mlsp.data.writing import open_table, write_exact
+from mlsp.files import PathLike, atomic, check_new_folder
 from mlsp.parallel import workers
 from mlsp.recipes.extractor import Extractor
+from mlsp.recipes.pipeline import Training
 from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, resolve_recipe
 from mlsp.recipes.store import RecipeLike
@@ -37,11 +39,15 @@ class CrossValidation(Evaluation):
         """The files that were read, which no output may replace."""
         return self.dataset.files() + self.recipe.files()
 
-    def write_predictions(self, path: PathLike) -> None:
+    def write_predictions(self, path: PathLike, *, force: bool = False) -> None:
         """Write the out-of-fold scores as a submission with one column per species."""
-        check_outputs([path], self.inputs())
+        check_outputs({PREDICTIONS: path}, self.inputs(), force=force)
         form = standard_form(self.dataset, list(self.predictions.index), wide=True)
-        write_exact(form.fill(self.predictions), path)
+        with (
+            replacing(PREDICTIONS, path, force=force) as partial,
+            open_table(partial, path) as table,
+        ):
+            table.exact(form.fill(self.predictions))
 
 
 def cross_validate(
@@ -62,15 +68,15 @@ def cross_validate(
         dataset, recipe, features=features, plugins=plugins, weights=weights, seed=seed
     )
     with workers(jobs):
-        return cross_validate_resolved(dataset, resolved, folds, group_by)
+        training = training_set(dataset, group_by)
+        assigned = assign_folds(dataset, training, folds, group_by, resolved.seed or 0)
+        return predict_folds(dataset, resolved, training, assigned)
 
 
-def cross_validate_resolved(
-    dataset: Dataset, recipe: Recipe, folds: int | None, group_by: GroupBy
+def predict_folds(
+    dataset: Dataset, recipe: Recipe, training: Training, assigned: np.ndarray
 ) -> CrossValidation:
-    """``cross_validate`` for a recipe that is already resolved."""
-    training = training_set(dataset, group_by)
-    assigned = assign_folds(dataset, training, folds, group_by, recipe.seed or 0)
+    """``cross_validate`` for a recipe that is resolved, and folds that are assigned."""
     scores = np.zeros(training.labels.shape)
     chosen = []
     seconds: Counter[str] = Counter()
@@ -78,7 +84,7 @@ def cross_validate_resolved(
         scores[fold.held] = fold.predict(fixed.model)
         chosen.append(point)
         seconds.update(fold.extractor.seconds)
-    truth = training.labels
+    truth = training.truth()
     return CrossValidation(
         truth, pd.DataFrame(scores, truth.index, truth.columns), training.groups, dataset, recipe,
         pd.Series(assigned, truth.index, name="fold"), chosen, dict(seconds),
@@ -111,7 +117,7 @@ def export_features(result: CrossValidation, folder: PathLike, *, jobs: int | No
     """
     check_new_folder(folder)
     dataset = result.dataset
-    training = training_set(dataset, "none")
+    training = Training.of(dataset)
 
     def write(frame: pd.DataFrame | pd.Series, path: Path) -> None:
         write_exact(pd.concat([dataset.keys.loc[frame.index], frame], axis=1), path)
@@ -122,17 +128,19 @@ def export_features(result: CrossValidation, folder: PathLike, *, jobs: int | No
         for number, (name, point) in enumerate(
             zip(np.unique(result.folds), result.chosen, strict=True)
         ):
-            extractor = Extractor()
-            extractor.fit(
-                result.recipe.at(point), *training.take((result.folds != name).to_numpy())
-            )
+            part = training.take((result.folds != name).to_numpy())
             label = name if str(name).isalnum() else f"_{number}"
-            write(
-                extractor.frame(extractor.transform(training.items)), partial / f"fold-{label}.csv"
-            )
+            features = _features(result.recipe.at(point), part, training.items)
+            write(features, partial / f"fold-{label}.csv")
 
 
 def _all_features(dataset: Dataset, recipe: Recipe) -> pd.DataFrame:
+    return _features(recipe, Training.of(dataset), dataset.items)
+
+
+def _features(recipe: Recipe, training: Training, items: Sequence[Item]) -> pd.DataFrame:
+    """The training rows' features as a model sees them in training, and those of the rest."""
     extractor = Extractor()
-    extractor.fit(recipe, *training_set(dataset, "none"))
-    return extractor.frame(extractor.transform(dataset.items))
+    fitted = extractor.frame(extractor.fit(recipe, *training))
+    others = extractor.transform([item for item in items if item.id not in fitted.index])
+    return pd.concat([fitted, extractor.frame(others)]).loc[[item.id for item in items]]

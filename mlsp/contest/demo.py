@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mlsp.contest.hosting import write_answers, write_sample
+from mlsp.contest.hosting import answer_table, write_sample
 from mlsp.contest.leaderboard import PUBLIC_SHARE, Leaderboard, leaderboard
 from mlsp.contest.submit import submit
 from mlsp.data.load import load_dataset
 from mlsp.data.submission import PRIVATE, PUBLIC
 from mlsp.data.synthetic.contest import NOTICE, notice, write_synthetic_contest
+from mlsp.data.writing import write_exact
 from mlsp.errors import MlspError
 from mlsp.files import PathLike, atomic, check_new_folder
 from mlsp.parallel import workers
@@ -51,7 +52,7 @@ def make_demo_data(
         index, truth = write_synthetic_contest(partial, recordings, seed)
         private = stratify(truth.to_numpy(), [PUBLIC_SHARE, 1 - PUBLIC_SHARE], seed=seed)
         write_sample(index, partial)
-        write_answers(index, truth, np.where(private, PRIVATE, PUBLIC), answers)
+        write_exact(answer_table(index, truth, np.where(private, PRIVATE, PUBLIC)), answers)
     return data
 
 

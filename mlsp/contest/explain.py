@@ -8,6 +8,8 @@ import pandas as pd
 from mlsp.contest.cv import CrossValidation
 from mlsp.models.binary_relevance import correlations
 from mlsp.recipes.extractor import Extractor
+from mlsp.recipes.pipeline import Training
+from mlsp.scoring.evaluation import judged
 
 
 class KeyTemplate(NamedTuple):
@@ -21,7 +23,8 @@ class KeyTemplate(NamedTuple):
 
 def worst_mistakes(result: CrossValidation, count: int) -> pd.DataFrame:
     """The surest false alarms and misses, ``count`` of each, at most one for each recording."""
-    cells = pd.DataFrame({"score": result.predictions.stack(), "present": result.truth.stack()})
+    present, scores = judged(result.truth, result.predictions)
+    cells = pd.DataFrame({"score": scores.stack(), "present": present.stack()}).dropna()
     cells = cells.rename_axis(["id", "species"]).reset_index()
     alarms = cells[~cells["present"]].sort_values("score", ascending=False, kind="stable")
     misses = cells[cells["present"]].sort_values("score", kind="stable")
@@ -30,14 +33,13 @@ def worst_mistakes(result: CrossValidation, count: int) -> pd.DataFrame:
 
 def key_templates(result: CrossValidation, count: int) -> dict[str, list[KeyTemplate]]:
     """For each species, the templates from its recordings that correlate best with it elsewhere."""
-    recipe, labels = result.recipe, result.truth
+    recipe, training = result.recipe, Training.of(result.dataset)._replace(groups=result.groups)
+    labels = training.labels
     pictured = {key: plugin for key, plugin in recipe.features.items() if plugin.has_pictures()}
     if not pictured:
         return {}
     extractor = Extractor()
-    inputs = extractor.fit(
-        recipe.with_features(pictured), result.dataset.labelled, labels, result.groups
-    )
+    inputs = extractor.fit(recipe.with_features(pictured), *training)
     found: dict[str, list[KeyTemplate]] = {species: [] for species in labels.columns}
     for key, plugin in extractor.plugins_.items():
         values, sources = inputs.sets[key]

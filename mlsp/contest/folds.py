@@ -21,7 +21,8 @@ GroupBy = Literal["group", "site", "file", "none"]
 
 def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
     """The labelled recordings, grouped by the data's own groups, by site, by file or not at all."""
-    items = dataset.labelled
+    training = Training.of(dataset)
+    items = training.items
     names: list[Any]
     if group_by == "site":
         if "site" not in dataset.holds():
@@ -30,9 +31,9 @@ def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
     elif group_by == "file":
         names = [str(item.clip.path) if item.clip else item.id for item in items]
     elif group_by == "group" and dataset.groups is not None:
-        names = list(dataset.groups[dataset.labels.index])
+        names = list(dataset.groups[training.labels.index])
     elif group_by in ("group", "none"):
-        return Training(items, dataset.labels)
+        return training._replace(groups=None)
     else:
         raise MlspError(
             f"Recordings can be grouped by group, site, file or none, not {group_by!r}."
@@ -42,7 +43,7 @@ def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
         names = list(np.arange(len(names)) * DEFAULT_FOLDS // len(names))  # Consecutive stretches.
     elif len(set(names)) < 2:
         raise MlspError(f"{dataset.path}: there is one {group_by}, so none can be held out.")
-    return Training(items, dataset.labels, pd.Index(names).factorize()[0])
+    return training._replace(groups=pd.Index(names).factorize()[0])
 
 
 def assign_folds(
@@ -50,14 +51,17 @@ def assign_folds(
 ) -> np.ndarray:
     """The data's own folds, unless a number of folds or another grouping is asked for."""
     if dataset.folds is not None and folds is None and group_by == "group":
-        given = dataset.folds[dataset.labels.index]
+        given = dataset.folds[training.labels.index]
         if given.nunique() < 2:
             raise MlspError(f"{dataset.path}: every recording has the same fold. Use --folds.")
         if training.groups is not None and given.groupby(training.groups).nunique().max() > 1:
             log.warning("The data's folds split a group or a file, which flatters the scores.")
         return given.to_numpy(str)
     count = DEFAULT_FOLDS if folds is None else folds
-    return make_folds(training.labels.to_numpy(), count, groups=training.groups, seed=seed)
+    made = make_folds(training.labels.to_numpy(), count, groups=training.groups, seed=seed)
+    if folds is not None and made.max() + 1 < folds:
+        log.warning("There are groups for only %d of the %d folds.", made.max() + 1, folds)
+    return made
 
 
 def extract_folds(

@@ -1,5 +1,6 @@
 """Ranking submissions on public and private parts, and saying how sure the ranks are."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pandas as pd
 from mlsp.contest import mlsp2013
 from mlsp.data.names import natural_order
 from mlsp.data.submission import PUBLIC, Submission, read_answers, read_submission
+from mlsp.data.table import TABLE_SUFFIXES
+from mlsp.data.text import PACKED_SUFFIXES
 from mlsp.errors import MlspError
 from mlsp.files import PathLike, visible_files
 from mlsp.parallel import parallel_map, workers
@@ -38,10 +41,11 @@ class Leaderboard:
 
 
 def submission_files(folder: PathLike) -> list[Path]:
-    """The files that a leaderboard reads."""
+    """Every file but the records, so that no entry is passed over without a line."""
     if not Path(folder).is_dir():
         raise MlspError(f"{folder} is not a folder.")
-    return visible_files(Path(folder), (".csv", ".tsv", ".xlsx"))
+    files = visible_files(Path(folder), [""])
+    return [path for path in files if not path.name.lower().endswith(".record.json")]
 
 
 def leaderboard(
@@ -61,13 +65,15 @@ def leaderboard(
     for path in submission_files(folder):
         name = path.relative_to(folder).as_posix()
         try:
-            if not (path.exists() and path.samefile(answers)):
+            if path.suffix.lower() not in (*TABLE_SUFFIXES, *PACKED_SUFFIXES):
+                raise MlspError("It is not named as a table: .csv, .tsv, .xlsx, .zip or .gz.")
+            if not (os.path.exists(path) and path.samefile(answers)):
                 entries[name] = read_submission(path, species=list(key.scores.columns)).aligned(key)
         except MlspError as error:
             reason = str(error).splitlines()[0].removeprefix(str(path)).lstrip(",: ")
             invalid.append((name, reason))
     if not entries and not invalid:
-        raise MlspError(f"{folder} holds no submissions (.csv, .tsv or .xlsx).")
+        raise MlspError(f"{folder} holds no submissions (.csv, .tsv, .xlsx, .zip or .gz).")
     # In a fixed order, so that the order of the answers' rows changes nothing.
     order = sorted(key.scores.index, key=natural_order)
     truth = key.scores.loc[order].astype(bool)

@@ -14,10 +14,11 @@ from mlsp.bags.supervised import SHIPPED_SETTINGS, PixelForest, SavedSegmenter
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.load import Data, has_label_file, load_dataset
 from mlsp.data.masks import BIRD, read_mask, read_mask_folder
+from mlsp.data.outputs import SEGMENTER, check_outputs
 from mlsp.errors import MlspError
-from mlsp.files import PathLike, check_outputs
+from mlsp.files import PathLike
 from mlsp.parallel import parallel_map, workers
-from mlsp.recipes.pipeline import held_out
+from mlsp.recipes.pipeline import Training, held_out
 from mlsp.recipes.store import RecipeLike, load_recipe
 from mlsp.scoring.metrics import average_precision, micro_auc
 
@@ -50,6 +51,7 @@ def segment(
     *,
     segmenter: Segmenter | PathLike | None = None,
     folds: int = FOLDS,
+    force: bool = False,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Segmentation:
@@ -63,9 +65,8 @@ def segment(
     items, files = _recordings(data)
     given = load_recipe(recipe) if recipe else None
     chosen = choose_segmenter(segmenter or (given and given.segmenter) or SHIPPED_SETTINGS)
-    check_outputs(
-        [output], [*files, getattr(chosen, "file", None), given.source if given else None]
-    )
+    inputs = [*files, getattr(chosen, "file", None), given.source if given else None]
+    check_outputs({SEGMENTER: output}, inputs, force=force)
     if given:
         items = [
             replace(item, clip=item.clip and item.clip.at(given.sample_rate)) for item in items
@@ -75,7 +76,7 @@ def segment(
         scores = evaluate_segmenter(chosen, painted, folds, seed) if painted and folds else {}
         fitted = chosen.clone().fit(items, seed)
         if output is not None:
-            fitted.save(output)
+            fitted.save(output, force=force)
         found = parallel_map(lambda item: _segments(fitted, item), items, "Segmenting")
     return Segmentation(fitted, items, pd.concat(found, ignore_index=True), scores)
 
@@ -112,7 +113,7 @@ def evaluate_segmenter(
 def _recordings(data: Data) -> tuple[list[Item], list[Path]]:
     if isinstance(data, Dataset) or has_label_file(Path(data)):
         dataset = load_dataset(data)
-        items, files = dataset.labelled + dataset.hidden, dataset.files()
+        items, files = [*Training.of(dataset).items, *dataset.hidden], dataset.files()
     else:
         path = Path(data)
         is_audio = path.suffix.lower() in AUDIO_SUFFIXES and not path.is_dir()

@@ -14,11 +14,12 @@ import pandas as pd
 
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import Data, load_dataset
+from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, replacing
 from mlsp.data.submission import Form, read_submission, standard_form, with_class_ids
-from mlsp.data.table import read_text
-from mlsp.data.writing import write_exact
+from mlsp.data.text import read_text
+from mlsp.data.writing import open_table
 from mlsp.errors import MlspError, some
-from mlsp.files import PathLike, atomic, check_outputs, file_digest
+from mlsp.files import PathLike, file_digest
 from mlsp.models.combining import Space, blend_scores
 from mlsp.parallel import workers
 from mlsp.recipes.pipeline import Pipeline, Training
@@ -30,7 +31,7 @@ log = logging.getLogger("mlsp")
 
 _LIBRARIES = (
     "mlsp", "numpy", "scipy", "scikit-learn", "lightgbm", "numba", "opencv-python-headless",
-    "librosa", "scikit-image", "soundfile", "soxr", "torch", "onnxruntime", "ai-edge-litert",
+    "librosa", "scikit-image", "soundfile", "av", "soxr", "torch", "onnxruntime", "ai-edge-litert",
 )  # fmt: skip
 
 
@@ -79,10 +80,9 @@ def submit(
     form = _form(dataset, like, wide)
     path = None if output is None else _new_path(Path(output), dataset, resolved)
     if path:
-        _check_free([path, record_path(path)], [*dataset.files(), *resolved.files(), like], force)
-    groups = None if dataset.groups is None else dataset.groups[dataset.labels.index].factorize()[0]
+        _check_free(path, [*dataset.files(), *resolved.files(), like], force)
     with workers(jobs):
-        pipeline = Pipeline().fit(resolved, Training(dataset.labelled, dataset.labels, groups))
+        pipeline = Pipeline().fit(resolved, Training.of(dataset))
         predictions = pipeline.predict(hidden)
     table = form.fill(with_class_ids(dataset, predictions, form))
     if path:
@@ -110,7 +110,7 @@ def blend(
     ):
         raise MlspError("A blend needs two or more files and, if any, a positive weight for each.")
     if output:
-        _check_free([Path(output), record_path(Path(output))], files, force)
+        _check_free(Path(output), files, force)
     first = read_submission(files[0])
     others = [read_submission(file, species=list(first.scores.columns)) for file in files[1:]]
     stacked = np.array([first.scores, *(other.aligned(first) for other in others)])
@@ -139,6 +139,8 @@ def _form(dataset: Dataset, like: PathLike | None, wide: bool) -> Form:
     if like is None:
         return standard_form(dataset, ids, wide=wide)
     form = read_submission(like, species=dataset.species, blank=0).form
+    if wide and form.row_species:
+        raise MlspError(f"{like} is not wide, so --wide cannot follow it. Give only one of them.")
     trial = pd.DataFrame(0.0, ids, dataset.species)
     try:
         form.fill(with_class_ids(dataset, trial, form))
@@ -160,19 +162,25 @@ def _new_path(output: Path, dataset: Dataset, recipe: Recipe) -> Path:
     return path
 
 
-def _check_free(outputs: list[Path], inputs: Iterable[PathLike | None], force: bool) -> None:
-    check_outputs(outputs, inputs)
-    if not force and outputs[0].exists():
-        raise MlspError(f"{outputs[0]} exists. Choose another name, or replace it with --force.")
+def _check_free(path: Path, inputs: Iterable[PathLike | None], force: bool) -> None:
+    """An entry may have been sent in, so not even an untouched one is replaced unasked."""
+    check_outputs({SUBMISSION: path}, inputs, force=True)
+    if not force and path.exists():
+        raise MlspError(f"{path} exists. Choose another name, or replace it with --force.")
+    check_outputs({RECORD: record_path(path)}, inputs, force=force)
 
 
 def _write(table: pd.DataFrame, path: Path, record: dict[str, Any], force: bool) -> None:
     """Both files are complete before either takes its place."""
-    with atomic(record_path(path)) as partial_record, atomic(path) as partial:
-        write_exact(table, partial)
+    with (
+        replacing(RECORD, record_path(path), force=force) as partial_record,
+        replacing(SUBMISSION, path, force=force) as partial,
+    ):
+        with open_table(partial, path) as writer:
+            writer.exact(table)
         record = record | {"sha256": file_digest(partial)}
         partial_record.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
-        _check_free([path], [], force)  # Another run may have written it meanwhile.
+        _check_free(path, [], force)  # Another run may have written it meanwhile.
 
 
 def _as_recorded(
@@ -184,7 +192,9 @@ def _as_recorded(
         log.warning("The data differs from what %s was made from.", path)
     if like or wide:
         return like, wide
-    return path.parent / record["like"] if record.get("like") else None, bool(record.get("wide"))
+    if record.get("like"):
+        return path.parent / record["like"], False
+    return None, bool(record.get("wide"))
 
 
 def _record(dataset: Dataset, recipe: Recipe, folder: Path) -> dict[str, Any]:

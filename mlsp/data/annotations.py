@@ -1,198 +1,180 @@
-"""Audio with Raven tables or Audacity tracks beside it, cut into labelled windows."""
+"""Audio with Raven tables or Audacity tracks, cut into labelled windows."""
 
-import functools
-import math
-import re
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mlsp import limits
 from mlsp.audio.clip import Clip
-from mlsp.audio.decode import AUDIO_SUFFIXES, probe
-from mlsp.data.audacity import read_audacity
-from mlsp.data.boxes import Box
-from mlsp.data.dataset import Dataset, Item, label_frame
+from mlsp.audio.decode import probe
+from mlsp.audio.windows import Tiling
+from mlsp.data import audacity, raven
+from mlsp.data.annotation_formats import first_lines, recognise
+from mlsp.data.dataset import Dataset, Item, label_fields
+from mlsp.data.events import ALL_CHANNELS, Event, Events
 from mlsp.data.keys import file_keys
-from mlsp.data.names import fold, portable_path
+from mlsp.data.label_set import LabelSet
+from mlsp.data.names import portable_path
+from mlsp.data.pairing import AudioIndex
+from mlsp.data.places import sites_from_folders
 from mlsp.data.problems import Problems
-from mlsp.data.raven import read_raven
 from mlsp.data.species import parse_labels, read_species_list
-from mlsp.data.table import TABLE_SUFFIXES, read_text
+from mlsp.data.table import TABLE_SUFFIXES
 from mlsp.errors import MlspError, some
-from mlsp.files import visible_files
+from mlsp.files import path_text, visible_files
 
 WINDOW_SECONDS = 5.0
 MIN_OVERLAP = 0.5
-_RAVEN_HEADER = re.compile(r"begin[ _]*time", re.IGNORECASE)
-_AUDACITY_LINE = re.compile(r"\s*\d+[.,]\d+\t\d+[.,]\d+")
+SHORTEST_WINDOW_SECONDS = 0.05
+SCAN_COLUMNS = ("file", "start", "end", "species", "score")
+HOW_TO_CHECK = "Correct each and save it, or if it is right as it is, run mlsp accept on it."
 
 
-class _AudioIndex:
-    """Finds the audio that an annotation file is about."""
+class Annotations(NamedTuple):
+    """What people marked, the files it came from, and a model's own files, which were not read."""
 
-    def __init__(self, audio: list[Path], problems: Problems) -> None:
-        self.problems = problems
-        self.by_stem: dict[str, list[Path]] = defaultdict(list)
-        for path in audio:
-            self.by_stem[fold(path.stem)].append(path)
-
-    def named_like(self, table: Path) -> list[Path]:
-        """``NAME.wav`` for ``NAME.txt``, ``NAME.Table.1.selections.txt`` or ``NAME_labels.txt``."""
-        stem = re.sub(r"[ _-]labels?$", "", fold(table.stem))
-        parts = stem.split(".")
-        stems = [fold(table.stem), *(".".join(parts[:n]) for n in range(len(parts), 0, -1))]
-        return next((self.by_stem[stem] for stem in stems if stem in self.by_stem), [])
-
-    def find(self, table: Path, named: str) -> Path | None:
-        typed = Path(portable_path(named))
-        found = self.by_stem.get(fold(typed.stem), []) if named else []
-        found = found or ([typed] if named and typed.is_file() else [])
-        if not found and (not named or fold(table.name).startswith(fold(typed.stem))):
-            found = self.named_like(table) or self._excerpt(table)
-        for narrowed in (
-            [path for path in found if path.parent == table.parent],
-            [path for path in found if path.parent.name == typed.parent.name],
-            [path for path in found if fold(path.name) == fold(typed.name)],
-        ):
-            found = [path for path in found if path in narrowed] or found
-        if len(found) > 1:
-            raise MlspError(f"{table} could be about any of {some(found)}. Keep one beside it.")
-        return found[0] if found else None
-
-    def _excerpt(self, table: Path) -> list[Path]:
-        """Audio beside the table whose name adds a word, as in ``NAME-snippet.wav``."""
-        pattern = re.compile(re.escape(fold(table.name.split(".")[0])) + r"[ _-][^\W\d_]+")
-        named = (paths for stem, paths in self.by_stem.items() if pattern.fullmatch(stem))
-        found = [path for paths in named for path in paths if path.parent == table.parent]
-        if len(found) == 1:
-            self.problems.warnings.append(f"{table} is taken to describe {found[0].name}.")
-        return found
+    events: Events
+    tables: list[Path]
+    unchecked: list[Path]
 
 
-def read_boxes(folder: Path, problems: Problems) -> tuple[dict[Path, list[Box]], list[Path]]:
-    """The boxes of each annotated audio file, and the annotation files that were found."""
-    index = _AudioIndex(visible_files(folder, AUDIO_SUFFIXES), problems)
-    boxes: dict[Path, list[Box]] = defaultdict(list)
-    tables = []
-    for path in visible_files(folder, TABLE_SUFFIXES):
+def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Annotations:
+    """Read every annotation file below a folder."""
+    candidates = visible_files(folder, TABLE_SUFFIXES)
+    index = AudioIndex(folder, audio, candidates, problems)
+    events: list[Event] = []
+    examined: dict[Path, None] = {}
+    tables, unchecked = [], []
+    for path in candidates:
         with problems.collect():
-            is_workbook = path.suffix.lower() == ".xlsx"
-            text = "" if is_workbook else read_text(path)[:10_000]
-            has_audio = bool(index.named_like(path))
-            if _RAVEN_HEADER.search(text) or (is_workbook and has_audio):
-                tables.append(path)
-                found = read_raven(path, functools.partial(index.find, path), problems)
-            elif has_audio or _AUDACITY_LINE.match(text):
-                tables.append(path)
-                audio = index.find(path, "")
-                found = {audio: read_audacity(path, problems)} if audio else {}
-                if audio and text.strip() and not found[audio]:
-                    raise MlspError(f"{path} is neither a Raven table nor an Audacity track.")
-            else:
+            form = recognise(path)
+            if form is None and index.named_like(path):
+                if first_lines(path).replace("\t", ",").startswith(",".join(SCAN_COLUMNS)):
+                    continue
+                form = raven if path.suffix.lower() == ".xlsx" else audacity
+            if form is None:
                 continue
-            if not found:
+            if form.is_unchecked(path):
+                unchecked.append(path)
+                continue
+            tables.append(path)
+            found = form.read(path, index, problems)
+            if not found.examined:
                 problems.warnings.append(f"{path}: there is no audio for it, so it is left out.")
-            for file, file_boxes in found.items():
-                boxes[file] += file_boxes
-    bare = [path.name for paths in index.by_stem.values() for path in paths if path not in boxes]
-    if tables and bare:
-        problems.warnings.append(f"{folder}: audio with no annotations is left out: {some(bare)}.")
-    return dict(sorted(boxes.items())), tables
-
-
-def windows_from_boxes(
-    folder: Path,
-    boxes: dict[Path, list[Box]],
-    tables: list[Path],
-    problems: Problems,
-    *,
-    window: float,
-    min_overlap: float,
-) -> Dataset:
-    """Tile each file with windows, the last of them shorter.
-
-    A window gets a box's label when they share ``min_overlap`` of the shorter of the two. A window
-    that would get only a blank label holds something unknown, and is left out.
-    """
-    if not (0.05 <= window <= limits.TRAINING_CLIP_SECONDS and 0 <= min_overlap <= 1):
-        raise MlspError(
-            f"window must be from 0.05 to {limits.TRAINING_CLIP_SECONDS} seconds, "
-            "and min_overlap from 0 to 1."
+            events += found.rows()
+            examined |= dict.fromkeys(found.examined)
+    if tables and (bare := [path.relative_to(folder) for path in audio if path not in examined]):
+        problems.warnings.append(
+            f"{folder}: audio with no checked table is left out: {some(bare)}."
         )
-    seconds = {}
-    for file in boxes:
+    return Annotations(Events.of(events, sorted(examined)), tables, unchecked)
+
+
+def windows_from_events(
+    folder: Path, annotations: Annotations, problems: Problems, *, window: float, min_overlap: float
+) -> Dataset:
+    """Tile each examined file with windows.
+
+    A window gets an event's label when they share ``min_overlap`` of the shorter of the two.
+    """
+    edges = _window_edges(folder, annotations.events, window, problems)
+    by_file: dict[Path, list[Event]] = {file: [] for file in edges}
+    for event in annotations.events.rows():
+        by_file.get(event.file, []).append(event)
+    events = [event for file in edges for event in _usable(by_file[file], file, problems)]
+    listed = read_species_list(folder, problems)
+    label_sets = parse_labels(
+        [event.label or "?" for event in events],
+        listed,
+        lambda row, cause: problems.errors.append(f"{events[row].source}: {cause}"),
+        spaces_separate=False,
+    )
+    found: dict[tuple[Path, int], LabelSet] = defaultdict(LabelSet)
+    for event, said in zip(events, label_sets, strict=True):
+        for position in _windows_under(event, edges[event.file], min_overlap):
+            found[event.file, position] |= said if event.sure else said.doubted()
+    places = [(file, at) for file in edges for at in range(len(edges[file]) - 1)]
+    names = {
+        file: file.relative_to(folder) if file.is_relative_to(folder) else file for file in edges
+    }
+    files = [portable_path(path_text(names[file])) for file, _ in places]
+    starts, ends = np.array([edges[file][at : at + 2] for file, at in places]).T
+    keys = file_keys(files, starts, ends)
+    # Audio elsewhere, which a table's Begin Path leads to, has the folders of no one tree.
+    sites = sites_from_folders({f: n.parent.parts for f, n in names.items() if not n.is_absolute()})
+    channels = {file: _channels(by_file[file], file, problems) for file in edges}
+    items = [
+        Item(key, Clip(file, float(start), float(end), channels=channels[file]), sites.get(file))
+        for key, (file, _), start, end in zip(keys.ids, places, starts, ends, strict=True)
+    ]
+    label_sets = [found[place] for place in places]
+    labels, unsure = label_fields(keys.ids, label_sets, listed.species_in(label_sets))
+    return Dataset(
+        folder, "annotations", items, labels, keys.frame, listed.names,
+        groups=pd.Series(files, keys.ids),
+        sources=[*annotations.tables, *([listed.path] if listed.path else [])],
+        unsure=unsure,
+        events=annotations.events,
+    )  # fmt: skip
+
+
+def _window_edges(
+    folder: Path, events: Events, window: float, problems: Problems
+) -> dict[Path, np.ndarray]:
+    tilings = {}
+    for file in events.examined:
         with problems.collect():
-            seconds[file] = probe(file).seconds
-    if not seconds:
+            info = probe(file)
+            tilings[file] = Tiling(info.frames, info.sample_rate, window, window)
+    if not tilings:
         raise MlspError(f"{folder}: no annotation file has readable audio named like it.")
-    if sum(seconds.values()) / window > limits.TRAINING_RECORDINGS:
+    if sum(tiling.windows for tiling in tilings.values()) > limits.TRAINING_RECORDINGS:
         raise MlspError(
             f"{folder}: the audio makes more than {limits.TRAINING_RECORDINGS:,} windows, which "
             "is the limit. Use a longer --window, or fewer files."
         )
-    usable = [(file, box) for file in seconds for box in _usable(boxes[file], file, problems)]
-    listed = read_species_list(folder, problems)
-    box_labels, species = parse_labels(
-        ["" if box.label == "?" else box.label for _, box in usable],
-        listed,
-        lambda row, cause: problems.errors.append(f"{usable[row][1].where}: {cause}"),
-        spaces_separate=False,
-    )
-    edges = {file: _edges(seconds[file], window) for file in seconds}
-    present: dict[tuple[Path, int], list[str]] = defaultdict(list)
-    for (file, box), names in zip(usable, box_labels, strict=True):
-        for position in _windows_under(box, edges[file], min_overlap):
-            present[file, position] += names
-    unknown = {place for place, names in present.items() if not names}
-    if unknown:
-        problems.warnings.append(
-            f"{folder}: {len(unknown)} windows hold only boxes with no label, and are left out."
-        )
-    places = [(f, at) for f in edges for at in range(len(edges[f]) - 1) if (f, at) not in unknown]
-    if not places:
-        raise MlspError(f"{folder}: no box has a label.")
-    files = [str(f.relative_to(folder) if f.is_relative_to(folder) else f) for f, _ in places]
-    starts, ends = np.array([edges[file][at : at + 2] for file, at in places]).T
-    keys = file_keys([portable_path(file) for file in files], starts, ends)
-    items = [
-        Item(key, Clip(file, float(start), float(end)))
-        for key, (file, _), start, end in zip(keys.ids, places, starts, ends, strict=True)
-    ]
-    labels = label_frame(keys.ids, [present[place] for place in places], species)
-    return Dataset(
-        folder, "annotations", items, labels, keys.frame, listed.names,
-        groups=pd.Series(files, keys.ids),
-        sources=[*tables, *([listed.path] if listed.path else [])],
-    )  # fmt: skip
+    return {
+        file: np.append(np.arange(tiling.windows) * window, tiling.frames / tiling.sample_rate)
+        for file, tiling in tilings.items()
+    }
 
 
-def _usable(boxes: list[Box], file: Path, problems: Problems) -> list[Box]:
+def _usable(events: list[Event], file: Path, problems: Problems) -> list[Event]:
     seconds = probe(file).seconds
-    for box in boxes:
-        if box.start < 0 or box.end < box.start:
-            problems.errors.append(f"{box.where}: {box.start:g} to {box.end:g} s runs backwards.")
-    if late := [box for box in boxes if box.start >= seconds]:
+    for event in events:
+        if event.start < 0 or event.end < event.start:
+            problems.errors.append(
+                f"{event.source}: {event.start:g} to {event.end:g} s runs backwards."
+            )
+    if late := [event for event in events if event.start >= seconds]:
         problems.warnings.append(
-            f"{late[0].where}: {len(late)} boxes start after {file.name} ends at {seconds:.2f} s, "
+            f"{late[0].source}: {len(late)} boxes start after {file.name} ends at {seconds:.2f} s, "
             "and are left out."
         )
-    return [box for box in boxes if 0 <= box.start < seconds and box.end >= box.start]
+    return [event for event in events if 0 <= event.start < seconds and event.end >= event.start]
 
 
-def _edges(seconds: float, window: float) -> np.ndarray:
-    """Window boundaries. A remainder under a tenth of a window joins the one before it."""
-    return np.append(np.arange(max(math.ceil(seconds / window - 0.1), 1)) * window, seconds)
+def _channels(events: list[Event], file: Path, problems: Problems) -> tuple[int, ...] | None:
+    """The channels that were annotated, unless that is all. Another may hold what nobody marked."""
+    count, named = probe(file).channels, {event.channel for event in events}
+    if count == 1 or not named or ALL_CHANNELS in named:
+        return None
+    if beyond := [event for event in events if event.channel > count]:
+        problems.errors.append(
+            f"{beyond[0].source}: there is no channel {beyond[0].channel}; {file.name} has {count}."
+        )
+    return None if beyond or len(named) == count else tuple(sorted(named))
 
 
-def _windows_under(box: Box, edges: np.ndarray, min_overlap: float) -> list[int]:
-    end = min(box.end, edges[-1])
-    if end == box.start:
-        return [int(np.searchsorted(edges, box.start, side="right")) - 1]
-    shared = np.minimum(edges[1:], end) - np.maximum(edges[:-1], box.start)
-    needed = min_overlap * np.minimum(np.diff(edges), end - box.start)
-    # However strict the rule, a box labels the window that holds most of it.
+def _windows_under(event: Event, edges: np.ndarray, min_overlap: float) -> list[int]:
+    end = min(event.end, edges[-1])
+    if end == event.start:
+        return [int(np.searchsorted(edges, event.start, side="right")) - 1]
+    shared = np.minimum(edges[1:], end) - np.maximum(edges[:-1], event.start)
+    needed = min_overlap * np.minimum(np.diff(edges), end - event.start)
+    # However strict the rule, an event labels the window that holds most of it.
     enough = (shared > 0) & ((shared >= needed - 1e-9) | (shared == shared.max()))
     return [int(position) for position in np.flatnonzero(enough)]

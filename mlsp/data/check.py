@@ -10,10 +10,10 @@ import pandas as pd
 
 from mlsp import cache
 from mlsp.audio.decode import probe
-from mlsp.data.annotations import MIN_OVERLAP, WINDOW_SECONDS
 from mlsp.data.dataset import Dataset, Item
-from mlsp.data.load import read_dataset
+from mlsp.data.load import WindowRule, read_dataset
 from mlsp.data.masks import read_mask
+from mlsp.data.negatives import lack_of_negatives
 from mlsp.data.problems import Problems
 from mlsp.errors import MlspError, some
 from mlsp.files import PathLike
@@ -40,17 +40,19 @@ class Check:
 def check(
     data: PathLike,
     *,
-    window: float = WINDOW_SECONDS,
-    min_overlap: float = MIN_OVERLAP,
+    window: float | None = None,
+    min_overlap: float | None = None,
     jobs: int | None = None,
 ) -> Check:
     """Read every table and decode every recording of a data set."""
     problems = Problems()
-    dataset = read_dataset(Path(data), problems, window=window, min_overlap=min_overlap)
+    dataset = read_dataset(Path(data), problems, WindowRule(window, min_overlap))
     summary: dict[str, Any] = {}
     species = pd.DataFrame(columns=["species", "name", "recordings"])
     if dataset is not None:
-        counts = dataset.labels.sum()
+        labels = dataset.all_labels()
+        counts = labels.sum().astype(int)
+        problems.warnings += lack_of_negatives(labels)
         names = [dataset.species_names.get(code, "") for code in dataset.species]
         species = pd.DataFrame(
             {"species": dataset.species, "name": names, "recordings": counts.to_numpy()}
@@ -73,6 +75,7 @@ def _summary(dataset: Dataset, readable: list[Item]) -> dict[str, Any]:
         "layout": dataset.layout,
         "recordings": len(dataset.items),
         "labelled": len(dataset.labels),
+        "partly_unknown": len(dataset.items) - len(dataset.labels) - len(dataset.hidden),
         "hidden": len(dataset.hidden),
         "with_no_species": int((~dataset.labels.any(axis=1)).sum()),
         "species": len(dataset.species),
@@ -117,7 +120,7 @@ def _check_recordings(dataset: Dataset, problems: Problems) -> list[Item]:
 
 def _across(dataset: Dataset, ids: list[str]) -> str:
     """Which split these recordings straddle, if any."""
-    labelled = [key for key in ids if key in dataset.labels.index]
+    labelled = [key for key in ids if key in dataset.labels.index or key in dataset.unsure]
     if 0 < len(labelled) < len(ids):
         return "on both sides of the split into labelled and hidden"
     if dataset.folds is not None and dataset.folds[labelled].nunique() > 1:
@@ -129,7 +132,10 @@ def _inspect(item: Item, problems: Problems) -> str:
     """Note what is odd in a recording. Returns a digest of its samples, or "" for silence."""
     clip = item.clip
     assert clip is not None and clip.path is not None
-    samples = clip.raw()
+    decoded = clip.read()
+    samples = decoded.samples
+    if decoded.lost:
+        problems.warnings.append(clip.damage(decoded))
     finite = np.isfinite(samples)
     silent = not finite.any() or np.ptp(samples[finite]) == 0
     clipped = float(np.mean(np.abs(samples) >= 0.99))

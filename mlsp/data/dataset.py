@@ -1,6 +1,6 @@
 """A data set: recordings, which carry no species labels, and the labels beside them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,6 +10,9 @@ import pandas as pd
 
 from mlsp import cache, limits
 from mlsp.audio.clip import Clip
+from mlsp.data.events import Events
+from mlsp.data.label_set import LabelSet
+from mlsp.data.names import fold
 from mlsp.files import file_digest
 
 UNLABELLED_INSTANCE = -1
@@ -66,9 +69,11 @@ class Item:
 class Dataset:
     """Recordings, and the labels of those that are not hidden.
 
-    ``labels`` has a row for each labelled recording and a column for each species. ``keys`` holds
-    the columns that name a recording in a submission. ``folds`` and ``groups`` are None where the
-    data gives none. All four are indexed by recording id.
+    ``labels`` has a column for each species, and a row for each recording in which all of them are
+    known, so that False is always a sure absence. ``all_labels`` has the other rows too, from what
+    ``unsure`` holds. ``keys`` holds the columns that name a recording in a submission. ``folds``
+    and ``groups`` are None where the data gives none. All are indexed by recording id. ``events``
+    are the annotations that windows were labelled from, if any.
     """
 
     path: Path
@@ -81,6 +86,8 @@ class Dataset:
     folds: pd.Series | None = None
     groups: pd.Series | None = None
     sources: list[Path] = field(default_factory=list)
+    unsure: dict[str, LabelSet] = field(default_factory=dict)
+    events: Events | None = None
 
     @property
     def species(self) -> list[str]:
@@ -89,12 +96,34 @@ class Dataset:
     @property
     def labelled(self) -> list[Item]:
         """The recordings with labels, in the order of ``labels``."""
+        return self.items_of(self.labels.index)
+
+    def items_of(self, ids: Iterable[str]) -> list[Item]:
         by_id = {item.id: item for item in self.items}
-        return [by_id[recording] for recording in self.labels.index]
+        return [by_id[recording] for recording in ids]
+
+    def all_labels(self, species: Sequence[str] | None = None) -> pd.DataFrame:
+        """Every row of which anything is known, with ``pd.NA`` for what is not.
+
+        Other ``species`` may be asked for. One that the labels never name is absent wherever
+        they are complete.
+        """
+        wanted = self.species if species is None else list(species)
+        spelt = {fold(name): name for name in wanted}
+        table = self.labels.rename(columns=lambda name: spelt.get(fold(name), name))
+        table = table.reindex(columns=wanted, fill_value=False).astype("boolean")
+        if not self.unsure:
+            return table
+        states = {labels: labels.states(wanted) for labels in set(self.unsure.values())}
+        rows = [states[labels] for labels in self.unsure.values()]
+        doubtful = pd.DataFrame(rows, list(self.unsure), wanted, dtype="boolean")
+        table = pd.concat([table.drop(doubtful.index, errors="ignore"), doubtful.dropna(how="all")])
+        order = [item.id for item in self.items if item.id in table.index]
+        return table.loc[order].rename_axis("id")
 
     @property
     def hidden(self) -> list[Item]:
-        known = set(self.labels.index)
+        known = {*self.labels.index, *self.unsure}
         return [item.without_annotations() for item in self.items if item.id not in known]
 
     @property
@@ -107,7 +136,7 @@ class Dataset:
             "audio": all(item.clip for item in self.items),
             "bags": all(item.bag for item in self.items),
             "tables": bool(self.table_names),
-            "site": any(item.site for item in self.labelled),
+            "site": any(item.site for item in self.items_of([*self.labels.index, *self.unsure])),
             "site-table": self.items[0].site_table is not None,
         }
         return {name for name, found in present.items() if found}
@@ -123,6 +152,7 @@ class Dataset:
         columns = [self.folds, self.groups, self.items[0].site_table]
         parts: list[object] = [self.species, list(self.labels.index), self.labels.to_numpy()]
         parts += [None if column is None else column.to_csv(header=False) for column in columns]
+        parts += self.unsure.items()
         for item in self.items:
             parts += [item.id, item.site, item.clip and item.clip.identity()]
             parts += [item.bag and item.bag.instances, item.mask and file_digest(item.mask.path)]
@@ -140,6 +170,26 @@ def label_frame(
     for row, names in enumerate(known.values()):
         present[row, [position[name] for name in names]] = True
     return pd.DataFrame(present, index=pd.Index(list(known), name="id"), columns=list(species))
+
+
+def label_fields(
+    ids: Sequence[str], label_sets: Sequence[LabelSet | None], species: Sequence[str]
+) -> tuple[pd.DataFrame, dict[str, LabelSet]]:
+    """A data set's ``labels`` and ``unsure``. Recordings whose set is None are hidden."""
+    unsure = {
+        key: labels
+        for key, labels in zip(ids, label_sets, strict=True)
+        if labels is not None and not labels.is_sure
+    }
+    with_gaps = {labels for labels in set(unsure.values()) if None in labels.states(species)}
+    listed = set(species)
+    complete = [
+        None
+        if labels is None or labels in with_gaps
+        else [name for name in labels.present if name in listed]
+        for labels in label_sets
+    ]
+    return label_frame(ids, complete, species), unsure
 
 
 def analysis_rate(items: Sequence[Item]) -> int | None:

@@ -17,7 +17,8 @@ from mlsp.errors import MlspError, some
 from mlsp.files import visible_files
 
 _CALENDAR = ("date", "time", "datetime", "timestamp", "year", "month", "day", "hour", "minute")
-_NOT_FEATURES = (*_CALENDAR, "labels", "fold", "group", "site", "Unnamed: 0")
+_ANSWERS = ("labels", "label", "class", "class_id", "species", "species_id", "target")
+_NOT_FEATURES = (*_CALENDAR, *_ANSWERS, "fold", "group", "site", "Unnamed: 0")
 
 
 def add_tables(dataset: Dataset, problems: Problems) -> Dataset:

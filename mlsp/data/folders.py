@@ -1,40 +1,141 @@
 """A folder of clips for each species."""
 
+import re
 from pathlib import Path
 
-from mlsp.audio.clip import Clip
-from mlsp.data.dataset import Dataset, Item, label_frame
-from mlsp.data.keys import file_keys
-from mlsp.data.names import fold, portable_path
-from mlsp.data.problems import Problems
-from mlsp.data.species import parse_labels, read_species_list
-from mlsp.files import file_digest
+import numpy as np
 
-NOTHING_PRESENT = ("background", "noise", "nothing", "silence")
+from mlsp.audio.clip import Clip
+from mlsp.audio.decode import probe
+from mlsp.data.dataset import Dataset, Item, label_fields
+from mlsp.data.keys import file_keys
+from mlsp.data.label_set import LabelSet, read_term
+from mlsp.data.names import fold, portable_path
+from mlsp.data.places import place_names, recorder_prefix, sites_from_folders
+from mlsp.data.problems import Problems
+from mlsp.data.species import SpeciesList, parse_labels, read_species_list
+from mlsp.data.table import find_table
+from mlsp.errors import MlspError, some
+from mlsp.files import file_digest, path_text
+
 HIDDEN = ("unlabelled", "unlabeled")
+_NEVER_SPECIES = re.compile(
+    r"(src_)?(audio|recordings|wavs?|clips|data)"
+    r"|(train|training|test|val|valid|validation)([ _-].*)?"
+    r"|(fold|split|sd|card|day|week|visit)[ _-]?\d+"
+)
+_NAMES_A_PLACE = re.compile(
+    r"(site|plot|station|point|transect|location|recorder|unit|aru|audiomoth)"
+    r"(\w|\w*\d.*|[ _-].*)"
+    r"|(am|sm\d|s4a|sm[am]|swift)[ _-]?\d+|[0-9a-f]{16}"
+    r"|(.*[ _-])?((north|south)?(east|west)|north|south|ridge|creek|marsh|meadow|forest|woods?"
+    r"|river|lake|pond|valley|hill|field|farm|park|garden|bog|site|plot)([ _-]?\d+|[ _-]\w)?"
+)
+_STRAIGHT_FROM_A_RECORDER = re.compile(r"(.*[_$-])?\d{4}-?\d\d-?\d\d[_t$ -]\d\d-?\d\d-?\d\d[tz]?")
+_SECONDS_OF_A_WHOLE_RECORDING = 50
+_WAY_OUT = (
+    "If they are species, list them in species.csv. If not, label the audio in labels.csv or with "
+    "Raven tables, or search it with mlsp scan."
+)
+
+
+def could_be_species(folder: Path, audio: list[Path]) -> bool:
+    """Whether there are two or more folders of audio, and none is named as a part of a data set."""
+    tops = {fold(file.relative_to(folder).parts[0]) for file in audio if file.parent != folder}
+    return len(tops) > 1 and not any(map(_NEVER_SPECIES.fullmatch, tops))
+
+
+def is_plainly_species(folder: Path, audio: list[Path]) -> bool:
+    """Whether a species list, or a folder such as ``background``, shows what the folders are."""
+    tops = {file.relative_to(folder).parts[0] for file in audio}
+    has_background = any(read_term(top)[0] == "nothing" for top in tops)
+    is_listed = find_table(folder, "species", Problems()) is not None
+    return could_be_species(folder, audio) and (has_background or is_listed)
 
 
 def read_folders(folder: Path, audio: list[Path], problems: Problems) -> Dataset:
     """Label each clip by its top folder. Copies in several folders are one clip with each label."""
     if loose := [path for path in audio if path.parent == folder]:
         problems.warnings.append(f"{loose[0]} and any others in no species' folder are left out.")
-    audio = [path for path in audio if path.parent != folder]
-    tops = [path.relative_to(folder).parts[0] for path in audio]
+    folders = {path: path.relative_to(folder).parts[:-1] for path in audio if path.parent != folder}
     listed = read_species_list(folder, problems)
-    label_sets, species = parse_labels(
-        ["" if fold(top) in NOTHING_PRESENT + HIDDEN else top for top in tops],
+    if not listed.names:
+        _refuse_sites(folder, folders, problems)
+    label_sets = _top_labels(
+        folder, sorted({parts[0] for parts in folders.values()}), listed, problems
+    )
+    copies: dict[tuple[str, bool], tuple[Path, LabelSet]] = {}
+    for path, (top, *_) in folders.items():
+        with problems.collect():
+            key = file_digest(path), fold(top) in HIDDEN
+            first, earlier = copies.get(key, (path, label_sets[top]))
+            copies[key] = first, earlier | label_sets[top]
+    paths = [path for path, _ in copies.values()]
+    keys = file_keys([portable_path(path_text(path.relative_to(folder))) for path in paths])
+    known = [None if hidden else labels for (_, hidden), (_, labels) in copies.items()]
+    sites = sites_from_folders({path: folders[path][1:] for path in paths})
+    items = [Item(key, Clip(path), sites[path]) for key, path in zip(keys.ids, paths, strict=True)]
+    labels, unsure = label_fields(keys.ids, known, listed.species_in(known))
+    sources = [*folders, *([listed.path] if listed.path else [])]
+    return Dataset(
+        folder, "folders", items, labels, keys.frame, listed.names, sources=sources, unsure=unsure
+    )
+
+
+def _top_labels(
+    folder: Path, tops: list[str], listed: SpeciesList, problems: Problems
+) -> dict[str, LabelSet]:
+    """As in BirdNET-Analyzer, ``-Wren`` holds what is not a wren, and ``Wren,Robin`` holds both."""
+    typed = [
+        "" if fold(top) in HIDDEN else re.sub(r"(^|,) *-(?=.)", r"\1not ", path_text(top))
+        for top in tops
+    ]
+    label_sets = parse_labels(
+        typed,
         listed,
         lambda row, cause: problems.errors.append(f"{folder / tops[row]}: {cause}"),
         spaces_separate=False,
     )
-    copies: dict[tuple[str, bool], tuple[Path, list[str]]] = {}
-    for path, top, names in zip(audio, tops, label_sets, strict=True):
-        key = file_digest(path), fold(top) in HIDDEN
-        copies.setdefault(key, (path, []))[1].extend(names)
-    paths = [path for path, _ in copies.values()]
-    keys = file_keys([portable_path(str(path.relative_to(folder))) for path in paths])
-    known = [None if hidden else names for (_, hidden), (_, names) in copies.items()]
-    items = [Item(key, Clip(path)) for key, path in zip(keys.ids, paths, strict=True)]
-    labels = label_frame(keys.ids, known, species)
-    sources = [*audio, *([listed.path] if listed.path else [])]
-    return Dataset(folder, "folders", items, labels, keys.frame, listed.names, sources=sources)
+    return dict(zip(tops, label_sets, strict=True))
+
+
+def _refuse_sites(folder: Path, folders: dict[Path, tuple[str, ...]], problems: Problems) -> None:
+    """Sites' folders look much like species', and would train a model that knows only places."""
+    tops = sorted({parts[0] for parts in folders.values()})
+    named = [top for top in tops if read_term(top)[0] == "present" and fold(top) not in HIDDEN]
+    places = [top for top in named if _NAMES_A_PLACE.fullmatch(fold(top))]
+    dates = [top for top in named if re.search(r"\d{4}", top) and not place_names([top])]
+    below = {name for parts in folders.values() for name in place_names(parts[1:])}
+    is_raw = len(named) == len(tops) and all(
+        _STRAIGHT_FROM_A_RECORDER.fullmatch(fold(path.stem)) for path in folders
+    )
+    if named and 2 * len(places + dates) >= len(named):
+        cause = "are named like sites or dates"
+    elif any(read_term(name)[0] == "nothing" for name in below) and len(named) == len(tops):
+        cause = "hold folders of species themselves, where mlsp reads SPECIES/SITE/"
+    elif is_raw and not below and _are_whole_cards(folders):
+        cause = "hold recorders' own files, as sites' folders do"
+    else:
+        if doubtful := (places + dates) or (named if is_raw and not below else []):
+            problems.warnings.append(
+                f"{folder}: {some(doubtful)} could be sites, and are read as species. {_WAY_OUT}"
+            )
+        return
+    raise MlspError(f"{folder}: the folders {some(named)} {cause}. {_WAY_OUT}")
+
+
+def _beginning(path: Path) -> str:
+    """Enough to tell a copy from another recording, without reading a season of audio."""
+    return Clip(path, end=1.0).sound_digest()
+
+
+def _are_whole_cards(folders: dict[Path, tuple[str, ...]]) -> bool:
+    """Whether the folders share a schedule, have a recorder each, or hold long recordings."""
+    if len({path.name for path in folders}) < len({(p.name, _beginning(p)) for p in folders}):
+        return True
+    pairs = {(parts[0], recorder_prefix(path)) for path, parts in folders.items()}
+    if len(pairs) == len({top for top, _ in pairs}) == len({prefix for _, prefix in pairs}):
+        return True
+    return bool(
+        np.median([probe(path).seconds for path in folders]) > _SECONDS_OF_A_WHOLE_RECORDING
+    )

@@ -22,6 +22,12 @@ class Keys(NamedTuple):
     frame: pd.DataFrame
 
 
+def plain_id(cell: str) -> str:
+    """An id without the ``.0`` that a column of floats gives it."""
+    whole, point, decimals = cell.partition(".")
+    return whole if point and whole.isdecimal() and not decimals.strip("0") else cell
+
+
 def seconds_text(seconds: float) -> str:
     """Seconds to the microsecond, which tells samples apart at any rate."""
     return "" if np.isnan(seconds) else f"{seconds:.6f}".rstrip("0").rstrip(".")
@@ -67,6 +73,6 @@ def key_choices(table: Table) -> list[Keys]:
             keys = file_keys([portable_path(cell) for cell in cells], starts, ends)
             choices.append(keys._replace(columns=[column, *window]))
         else:
-            frame = pd.DataFrame({"id": cells}, index=pd.Index(cells, name="id"))
-            choices.append(Keys(cells, [column], frame))
+            frame = pd.DataFrame({"id": cells}, index=pd.Index(map(plain_id, cells), name="id"))
+            choices.append(Keys(list(frame.index), [column], frame))
     return choices

@@ -2,39 +2,55 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 from mlsp import limits
-from mlsp.audio.decode import AUDIO_SUFFIXES, probe
-from mlsp.data.annotations import MIN_OVERLAP, WINDOW_SECONDS, read_boxes, windows_from_boxes
+from mlsp.audio.decode import find_audio, probe
+from mlsp.audio.info import fault_lines
+from mlsp.data import annotations
 from mlsp.data.bag_files import find_bag_file, read_bag_files
 from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import add_tables
-from mlsp.data.folders import read_folders
+from mlsp.data.folders import could_be_species, is_plainly_species, read_folders
 from mlsp.data.kaggle import ESSENTIAL, read_contest
+from mlsp.data.label_set import LabelSet
 from mlsp.data.names import find_path, fold
 from mlsp.data.plain import read_plain
 from mlsp.data.problems import Problems
 from mlsp.data.table import TABLE_SUFFIXES, find_table
-from mlsp.errors import MlspError, some
-from mlsp.files import PathLike, visible_files
+from mlsp.errors import MlspError, counted, some
+from mlsp.files import PathLike
 
 log = logging.getLogger("mlsp")
 
 Data = Dataset | PathLike
-_NOT_SPECIES = {"audio", "train", "test", "recordings", "wav", "wavs", "clips", "src_wavs"}
+_BIRDCLEF_FOLDERS = ("train_audio", "train_short_audio", "train_soundscapes", "test_soundscapes")
+
+
+class WindowRule(NamedTuple):
+    """How Raven and Audacity boxes become windows. None stands for the default."""
+
+    window: float | None = None
+    min_overlap: float | None = None
+    default_window: float = annotations.WINDOW_SECONDS
 
 
 def load_dataset(
-    data: Data, *, window: float = WINDOW_SECONDS, min_overlap: float = MIN_OVERLAP
+    data: Data, *, window: float | None = None, min_overlap: float | None = None
 ) -> Dataset:
     """Read a data folder in any layout, or a labels table and the folder around it.
 
-    ``window`` (seconds) and ``min_overlap`` say how Raven and Audacity boxes become windows.
+    ``window`` (5 s) and ``min_overlap`` (0.5) say how Raven and Audacity boxes become windows.
     """
+    return load_with_rule(data, WindowRule(window, min_overlap))
+
+
+def load_with_rule(data: Data, rule: WindowRule) -> Dataset:
+    """``load_dataset``, for a caller with a default window of its own."""
     if isinstance(data, Dataset):
         return data
     problems = Problems()
-    dataset = read_dataset(Path(data), problems, window=window, min_overlap=min_overlap)
+    dataset = read_dataset(Path(data), problems, rule)
     for warning in problems.warnings:
         log.warning("%s", warning)
     problems.raise_errors()
@@ -42,13 +58,18 @@ def load_dataset(
     return dataset
 
 
-def read_dataset(
-    path: Path, problems: Problems, *, window: float, min_overlap: float
-) -> Dataset | None:
+def read_dataset(path: Path, problems: Problems, rule: WindowRule) -> Dataset | None:
     """As much of the data set as can be read. Its faults go to ``problems``."""
     with problems.collect():
-        dataset = _read_layout(path, problems, window, min_overlap)
+        _check_rule(rule)
+        dataset = _read_layout(path, problems, rule)
+        if dataset.events is None and (rule.window, rule.min_overlap) != (None, None):
+            problems.warnings.append(
+                f"{path}: window and min_overlap do nothing here, as they only cut audio that has "
+                "Raven or Audacity files."
+            )
         _check_counts(dataset)
+        _note_unknown(dataset, problems)
         _check_audio(dataset, problems)
         return add_tables(dataset, problems)
     return None
@@ -60,7 +81,15 @@ def has_label_file(path: Path) -> bool:
     return bool(find_table(path, "labels", Problems())) or any(find_path(path, n) for n in names)
 
 
-def _read_layout(path: Path, problems: Problems, window: float, min_overlap: float) -> Dataset:
+def _check_rule(rule: WindowRule) -> None:
+    shortest, longest = annotations.SHORTEST_WINDOW_SECONDS, limits.TRAINING_CLIP_SECONDS
+    if rule.window is not None and not shortest <= rule.window <= longest:
+        raise MlspError(f"window must be from {shortest} to {longest} seconds, not {rule.window}.")
+    if rule.min_overlap is not None and not 0 <= rule.min_overlap <= 1:
+        raise MlspError(f"min_overlap must be from 0 to 1, not {rule.min_overlap}.")
+
+
+def _read_layout(path: Path, problems: Problems, rule: WindowRule) -> Dataset:
     if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
         return read_plain(path, problems)
     if not path.is_dir():
@@ -74,19 +103,62 @@ def _read_layout(path: Path, problems: Problems, window: float, min_overlap: flo
             return read_contest(folder, problems)
     if find_bag_file(path, "bag_labels"):
         return read_bag_files(path, problems)
-    boxes, tables = read_boxes(path, problems)
-    if tables:
-        return windows_from_boxes(
-            path, boxes, tables, problems, window=window, min_overlap=min_overlap
+    _refuse_birdclef(path)
+    return _read_audio_folder(path, problems, rule)
+
+
+def _refuse_birdclef(path: Path) -> None:
+    """Its folders would pass for species, and its secondary labels for sure absences."""
+    is_a_part = fold(path.resolve().name) in _BIRDCLEF_FOLDERS
+    if is_a_part or any(find_path(path, name) for name in _BIRDCLEF_FOLDERS):
+        raise MlspError(
+            f"{path} is laid out for BirdCLEF, which mlsp cannot read yet. To train on its audio, "
+            "write a labels.csv with the columns file, labels and secondary_labels."
         )
-    audio = visible_files(path, AUDIO_SUFFIXES)
-    tops = {fold(file.relative_to(path).parts[0]) for file in audio if file.parent != path}
-    if len(tops) > 1 and not tops & _NOT_SPECIES:
+
+
+def _read_audio_folder(path: Path, problems: Problems, rule: WindowRule) -> Dataset:
+    audio, passed_over = find_audio(path)
+    if passed_over:
+        problems.warnings.append(passed_over)
+    found = annotations.read_annotations(path, audio, problems)
+    if found.unchecked:
+        unchecked = (
+            f"{path}: a model's own unchecked guesses are not labels, so "
+            f"{counted(len(found.unchecked), 'table')} cannot be used: "
+            f"{some((table.relative_to(path) for table in found.unchecked), 3)}. "
+            f"{annotations.HOW_TO_CHECK}"
+        )
+        if not found.tables and not is_plainly_species(path, audio):
+            raise MlspError(unchecked)
+        problems.warnings.append(unchecked)
+    if found.tables:
+        window = rule.window or rule.default_window
+        overlap = annotations.MIN_OVERLAP if rule.min_overlap is None else rule.min_overlap
+        return annotations.windows_from_events(
+            path, found, problems, window=window, min_overlap=overlap
+        )
+    if could_be_species(path, audio):
         return read_folders(path, audio, problems)
     raise MlspError(
         f"{path} holds no labels that mlsp knows. It looks for labels.csv, {ESSENTIAL}/, "
         "*bag_labels.txt, Raven or Audacity tables beside audio, or a folder for each species."
     )
+
+
+def _note_unknown(dataset: Dataset, problems: Problems) -> None:
+    if gaps := [key for key in dataset.unsure if key not in dataset.labels.index]:
+        problems.warnings.append(
+            f"{dataset.path}: in {counted(len(gaps), 'recording')} some species are unknown, and count "
+            f"neither as present nor as absent: {some(gaps, 3)}."
+        )
+    doubted = {name for labels in dataset.unsure.values() for name in labels.maybe}
+    if never_sure := [
+        n for n in doubted if None not in LabelSet(maybe=(n,)).states(dataset.species)
+    ]:
+        problems.warnings.append(
+            f"{dataset.path}: never labelled for sure, so not species: {some(sorted(never_sure))}."
+        )
 
 
 def _check_counts(dataset: Dataset) -> None:
@@ -95,9 +167,9 @@ def _check_counts(dataset: Dataset) -> None:
             f"{dataset.path} has {len(dataset.species):,} species, past the limit of "
             f"{limits.SPECIES:,}. Check the labels, or train a model for each group of species."
         )
-    if len(dataset.labels) > limits.TRAINING_RECORDINGS:
+    if (labelled := len({*dataset.labels.index, *dataset.unsure})) > limits.TRAINING_RECORDINGS:
         raise MlspError(
-            f"{dataset.path} has {len(dataset.labels):,} labelled recordings, past the limit of "
+            f"{dataset.path} has {labelled:,} labelled recordings, past the limit of "
             f"{limits.TRAINING_RECORDINGS:,}. Train on a sample of them."
         )
 
@@ -115,10 +187,7 @@ def _check_audio(dataset: Dataset, problems: Problems) -> None:
             readable.append(item)
     rate = analysis_rate([item for item in readable if item.id in dataset.labels.index]) or 0
     paths = dict.fromkeys(item.clip.path for item in readable if item.clip and item.clip.path)
-    if cut := [path for path in paths if probe(path).truncated]:
-        problems.warnings.append(
-            f"Cut short of what the header promises, and read as far as it goes: {some(cut)}."
-        )
+    problems.warnings += fault_lines({path: probe(path) for path in paths})
     if low := [path for path in paths if probe(path).sample_rate < rate]:
         problems.warnings.append(
             f"Recorded below the {rate} Hz of the analysis, so without its top band: {some(low)}."

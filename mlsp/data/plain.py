@@ -9,7 +9,9 @@ import pandas as pd
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import probe
 from mlsp.data import keys as key_columns
-from mlsp.data.dataset import Dataset, Item, MaskFile, label_frame
+from mlsp.data.annotations import SCAN_COLUMNS
+from mlsp.data.dataset import Dataset, Item, MaskFile, label_fields
+from mlsp.data.label_set import LabelSet, read_term
 from mlsp.data.names import find_path, fold, natural_order, portable_path, unify
 from mlsp.data.problems import Problems
 from mlsp.data.species import (
@@ -22,6 +24,7 @@ from mlsp.data.species import (
 )
 from mlsp.data.supplemental import add_supplemental, has_supplemental
 from mlsp.data.table import Table, column_key, read_table
+from mlsp.data.verdicts import SCORE, VALID, read_verdicts
 from mlsp.data.writing import write_exact
 from mlsp.errors import MlspError, some
 
@@ -31,13 +34,22 @@ _OTHER = (*key_columns.KEY_COLUMNS, *key_columns.START, *key_columns.END, "site"
 _PRESENT = {"1", "1.0", "1,0", "true", "yes", "x"}
 _ABSENT = {"0", "0.0", "0,0", "false", "no", ""}
 
-LabelSets = list[list[str] | None]
+LabelSets = list[LabelSet | None]
 
 
 def read_plain(path: Path, problems: Problems) -> Dataset:
     """Read a labels table and the folder around it."""
     folder = path.parent
     table = read_table(path, (*key_columns.KEY_COLUMNS, *_LABELS), problems)
+    _refuse_detections(table)
+    listed = SpeciesList()
+    with problems.collect():
+        listed = read_species_list(folder, problems)
+    if (column := table.find(*_LABELS)) is not None:
+        label_sets = _reviewed(table, _labels_from_text(table, column, listed))
+        species = listed.species_in(label_sets)
+    else:
+        label_sets, species = _labels_from_columns(table, listed)
     choices = key_columns.key_choices(table)
     if not choices or not table.rows:
         raise MlspError(f"{path}: there {'are no rows' if choices else 'is no column named file'}.")
@@ -46,14 +58,7 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
     for row, cell in enumerate(table.text(keys.columns[0])):
         if not cell:
             table.error(row, f"{table.header[keys.columns[0]]} is empty")
-    listed = SpeciesList()
-    with problems.collect():
-        listed = read_species_list(folder, problems)
-    if (column := table.find(*_LABELS)) is not None:
-        label_sets, species = _labels_from_text(table, column, listed)
-    else:
-        label_sets, species = _labels_from_columns(table, listed)
-    labels = label_frame(keys.ids, label_sets, species)
+    labels, unsure = label_fields(keys.ids, label_sets, species)
     clips = _clips(table, folder)
     sites = unify(table.text(table.find("site")))
     if both := sorted({fold(site) for site in sites} & {fold(code) for code in species}):
@@ -69,6 +74,7 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
         folds=_folds(table, keys.ids, label_sets),
         groups=_groups(table, keys.ids),
         sources=[path, *([listed.path] if listed.path else [])],
+        unsure=unsure,
     )  # fmt: skip
     numbers = table.text(table.find("rec_id", "id"))
     return add_supplemental(dataset, numbers, problems)
@@ -79,8 +85,12 @@ def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> 
     frame = dataset.keys.assign(**extra)
     separator = "; " if any(" " in code for code in dataset.species) else " "
     codes = np.array(dataset.species)
-    text = [separator.join(codes[present]) for present in dataset.labels.to_numpy()]
-    frame["labels"] = pd.Series(text, dataset.labels.index).reindex(frame.index, fill_value=HIDDEN)
+    typed = {
+        key: separator.join(codes[present])
+        for key, present in zip(dataset.labels.index, dataset.labels.to_numpy(), strict=True)
+    }
+    typed |= {key: separator.join(labels.terms()) for key, labels in dataset.unsure.items()}
+    frame["labels"] = [typed.get(key, HIDDEN) for key in frame.index]
     if any(item.site for item in dataset.items):
         frame["site"] = [item.site for item in dataset.items]
     for name, column in (("fold", dataset.folds), ("group", dataset.groups)):
@@ -91,9 +101,45 @@ def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> 
     write_exact(pd.DataFrame({"code": dataset.species, "name": names}), folder / "species.csv")
 
 
-def _labels_from_text(
-    table: Table, column: int, listed: SpeciesList
-) -> tuple[LabelSets, list[str]]:
+def _refuse_detections(table: Table) -> None:
+    header = [column_key(name) for name in table.header if name]
+    is_scan = tuple(header[:5]) == SCAN_COLUMNS and set(header[5:]) <= {"site", "time"}
+    if is_scan:
+        raise MlspError(
+            f"{table.path} holds a model's own unchecked guesses, which are not labels. "
+            "Add a column named Valid, with yes or no on each row that you have checked."
+        )
+    if table.find("primary_label") is not None and table.find(*_LABELS) is None:
+        raise MlspError(f"{table.path} is a BirdCLEF table, which mlsp cannot read yet.")
+
+
+def _reviewed(table: Table, label_sets: LabelSets) -> LabelSets:
+    """The labels as a reviewer's column leaves them. Rows about one window become one."""
+    column, has_scores = table.find(*VALID), table.find(*SCORE) is not None
+    if column is None:
+        return label_sets
+    if not has_scores and not {fold(cell) for cell in table.text(column)} & {"y", "n", "yes", "no"}:
+        table.problems.warnings.append(
+            f"{table.path}: {table.header[column]} is ignored, as it may mark a validation set. "
+            "For a reviewer's verdicts, write yes and no in it."
+        )
+        return label_sets
+    merged: dict[str, LabelSet | None] = {}
+    ids, is_first = key_columns.key_choices(table)[0].ids, []
+    for key, labels, verdict in zip(ids, label_sets, read_verdicts(table), strict=True):
+        if labels and verdict is False:
+            labels = LabelSet(absent=labels.present, is_partial=True)
+        elif labels:
+            # A detection, right or not, says nothing of the other species in its window.
+            labels = replace(labels if verdict else labels.doubted(), is_partial=has_scores)
+        is_first.append(key not in merged)
+        earlier = merged.get(key)
+        merged[key] = earlier | labels if earlier and labels else earlier or labels
+    table.keep(is_first)
+    return list(merged.values())
+
+
+def _labels_from_text(table: Table, column: int, listed: SpeciesList) -> LabelSets:
     if column == len(table.header) - 1 and table.delimiter in ",;":
         # Typed by hand, labels in the last column may be separated as the cells are.
         cells = [",".join(row[column:]) for row in table.rows]
@@ -102,28 +148,32 @@ def _labels_from_text(
         cells = table.text(column)
     hidden = [fold(cell) in (HIDDEN, "\uff1f") for cell in cells]
     cells = ["" if hide else cell for cell, hide in zip(cells, hidden, strict=True)]
-    label_sets, species = parse_labels(cells, listed, table.error)
-    for row, names in enumerate(label_sets):
-        if HIDDEN in names:
-            table.error(row, f"{HIDDEN!r} hides a whole row, so it cannot stand beside a label")
+    label_sets = parse_labels(cells, listed, table.error)
+    # BirdCLEF's word for species that may be heard behind the one that was recorded.
+    secondary = parse_labels(table.text(table.find("secondary_labels")), SpeciesList(), table.error)
+    label_sets = [
+        labels | more.doubted() if more.present else labels
+        for labels, more in zip(label_sets, secondary, strict=True)
+    ]
     if not listed.names:
         separated = uses_separator(cells)
-        doubtful = likely_joined_names(species) if separated else likely_split_names(label_sets)
+        if separated:
+            doubtful = likely_joined_names(listed.species_in(label_sets))
+        else:
+            doubtful = likely_split_names([labels.present for labels in label_sets])
         if doubtful:
             reading = "one species each" if separated else "likely split names, one species a word"
             table.problems.warnings.append(
                 f"{table.path}: {some(map(repr, doubtful))}: read as {reading}. If that is wrong, "
                 "list the species in species.csv, or put semicolons between labels."
             )
-    return [
-        None if hide else names for names, hide in zip(label_sets, hidden, strict=True)
-    ], species
+    return [None if hide else labels for labels, hide in zip(label_sets, hidden, strict=True)]
 
 
 def _labels_from_columns(table: Table, listed: SpeciesList) -> tuple[LabelSets, list[str]]:
     table.check_widths()
     known = listed.codes_by_key()
-    reserved = {column_key(name) for name in _OTHER}
+    reserved = {column_key(name) for name in (*_OTHER, *VALID)}
     marks = _PRESENT | _ABSENT | {HIDDEN}
     columns: dict[str, list[str]] = {}
     for column, name in enumerate(table.header):
@@ -142,13 +192,18 @@ def _labels_from_columns(table: Table, listed: SpeciesList) -> tuple[LabelSets, 
                 table.error(row, f"{name} is {table.rows[row][column]!r}, not 0, 1 or {HIDDEN}")
     if not columns:
         raise MlspError(f"{table.path}: no column named labels, and no species columns of 0 and 1.")
+    terms = {name: ("present", name) if known else read_term(name) for name in columns}
     label_sets: LabelSets = []
-    for row, values in enumerate(zip(*columns.values(), strict=True)):
-        if HIDDEN in values and not set(values) <= {HIDDEN, ""}:
-            table.error(row, f"{HIDDEN!r} hides a whole row, so it cannot stand beside 0 or 1")
-        names = [code for code, value in zip(columns, values, strict=True) if value in _PRESENT]
-        label_sets.append(None if HIDDEN in values else names)
-    return label_sets, list(listed.names) or sorted(columns, key=natural_order)
+    for values in zip(*columns.values(), strict=True):
+        labels = LabelSet()
+        for (meaning, name), value in zip(terms.values(), values, strict=True):
+            if value in _PRESENT:
+                labels |= LabelSet.of(meaning, name)  # type: ignore[arg-type]
+            elif value == HIDDEN and name:
+                labels |= LabelSet.of("maybe", name)
+        label_sets.append(None if HIDDEN in values and set(values) <= {HIDDEN, ""} else labels)
+    species = [name for meaning, name in terms.values() if meaning == "present"]
+    return label_sets, list(listed.names) or sorted(species, key=natural_order)
 
 
 def _clips(table: Table, folder: Path) -> list[Clip | None]:

@@ -1,84 +1,123 @@
-"""Raven selection tables."""
+"""Raven selection tables.
 
-from collections.abc import Callable
-from pathlib import Path
+A table that a scan writes is sealed: the name of its last column holds a digest of all the rest.
+While that digest is right, nobody has changed the table, wherever it has been copied to.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
 
 from mlsp.audio.decode import probe
-from mlsp.data.boxes import Box, single_line
-from mlsp.data.names import fold
+from mlsp.data.events import ALL_CHANNELS, Event, Events, single_line
+from mlsp.data.names import fold, portable_path
+from mlsp.data.pairing import AudioIndex
 from mlsp.data.problems import Problems
-from mlsp.data.table import Table, read_table
+from mlsp.data.table import Table, read_table, to_number
+from mlsp.data.text import read_text
+from mlsp.data.verdicts import SCORE, read_verdicts
 from mlsp.errors import MlspError, some
+from mlsp.files import path_text, write_text
 
+SUFFIX = ".Table.1.selections.txt"
 BEGIN, END, OFFSET = "Begin Time (s)", "End Time (s)", "File Offset (s)"
+_LOW, _HIGH = "Low Freq (Hz)", "High Freq (Hz)"
 _LABEL = ("Species", "Species Code", "Common Name", "Annotation", "Label", "Labels", "Class", "Tag")
 _WRITTEN = (
-    "Selection", "View", "Channel", BEGIN, END, "Low Freq (Hz)", "High Freq (Hz)",
+    "Selection", "View", "Channel", BEGIN, END, _LOW, _HIGH,
     "Begin File", "Begin Path", OFFSET, "Species", "Score",
 )  # fmt: skip
-HEADER = "\t".join(_WRITTEN) + "\n"
+_HEADER = re.compile(r"begin[ _]*time", re.IGNORECASE)
+_SEAL_DIGITS = 12
+_SEAL = re.compile(rf"mlsp seal ([0-9a-f]{{{_SEAL_DIGITS}}})")
+_MIXED = "all channels"  # Raven has no number for that, so it is said in the seal's column.
 _SLACK_SECONDS = 0.01
 
 
-def read_raven(
-    path: Path, find_audio: Callable[[str], Path | None], problems: Problems
-) -> dict[Path, list[Box]]:
-    """The table's selections by audio file, timed from that file's start.
+def matches(text: str) -> bool:
+    """Whether a file's first lines are those of a selection table."""
+    return bool(_HEADER.search(text))
 
-    ``find_audio`` gets the file that a row names, or "" for the audio named like the table.
-    """
+
+def read(path: Path, audio: AudioIndex, problems: Problems) -> Events:
+    """The table's selections, timed from the start of their own files."""
     table = read_table(path, (BEGIN, END), problems)
     begin, end, label = table.find(BEGIN), table.find(END), _label_column(table)
     if begin is None or end is None:
         raise MlspError(f"{path}: a Raven table needs the columns {BEGIN} and {END}.")
     table.check_widths()
-    starts = table.numbers(begin)
-    lengths = table.numbers(end) - starts
-    named = table.text(table.find("Begin Path", "Begin File"))
-    if len(set(named) - {""}) <= 1:
-        named = [max(named, default="")] * len(named)
-    audio = {name: find_audio(name) for name in dict.fromkeys(named or [""])}
-    files = {name: found for name, found in audio.items() if found}
-    if len(audio) > 1 and len(files) < len(audio):
-        row = next(row for row, name in enumerate(named) if name not in files)
-        raise MlspError(f"{path}, line {table.lines[row]}: there is no audio file {named[row]!r}.")
+    if not table.rows:
+        return Events.of([], filter(None, [audio.find(path)]))
+    files = _files(table, audio)
     if not files:
-        return {}
-    starts = _starts_in_files(table, starts, [files[name] for name in named])
-    boxes: dict[Path, list[Box]] = {found: [] for found in files.values()}
-    selections, labels = table.text(table.find("Selection")), table.text(label)
-    last_files = table.text(table.find("End Path", "End File"))
-    # One selection is listed once for each view, and not every view need carry its label.
-    by_selection: dict[tuple[object, ...], dict[str, int]] = {}
-    for row, name in enumerate(named):
-        views = by_selection.setdefault((selections[row] or row, name, starts[row]), {})
-        views.setdefault(fold(labels[row]), row)
-    for views in by_selection.values():
-        for row in [row for text, row in views.items() if text] or [views[""]]:
-            here, where = files[named[row]], f"{path}, line {table.lines[row]}"
-            boxes[here].append(Box(starts[row], starts[row] + lengths[row], labels[row], where))
-            last = find_audio(last_files[row]) if last_files[row] else here
-            if last and last != here:
-                overrun = starts[row] + lengths[row] - probe(here).seconds
-                boxes.setdefault(last, []).append(Box(0, max(overrun, 0), labels[row], where))
-    return boxes
+        return Events.of([], [])
+    last_files = _last_files(table, audio, files)
+    times = table.numbers(begin)
+    lengths = table.numbers(end) - times
+    starts, origins = _starts_in_files(table, times, files, last_files)
+    labels, verdicts, channels = table.text(label), read_verdicts(table), _channels(table)
+    lows, highs, scores = (_loose_numbers(table, *names) for names in ([_LOW], [_HIGH], SCORE))
+    events = []
+    for row in _one_row_per_selection(table, labels, channels, times):
+        if verdicts[row] is not False:
+            event = Event(
+                files[row], starts[row], starts[row] + lengths[row], labels[row],
+                f"{path}, line {table.lines[row]}", channels[row], lows[row], highs[row],
+                scores[row], sure=bool(verdicts[row]),
+            )  # fmt: skip
+            events += [event, *_continuations(event, last_files[row], origins)]
+    return Events.of(events, [*files, *(event.file for event in events)])
 
 
-def raven_rows(
-    detections: pd.DataFrame, audio: Path, *, first_selection: int, elapsed: float, channel: int
-) -> str:
-    """Detections as table rows. ``elapsed`` is the length of the files before this one."""
-    place = f"{single_line(audio.name)}\t{single_line(str(audio.resolve()))}"
-    band = f"0\t{probe(audio).sample_rate / 2:g}"
-    rows = detections[["start", "end", "species", "score"]].itertuples(index=False)
-    return "".join(
-        f"{number}\tSpectrogram 1\t{channel}\t{elapsed + start:.6f}\t{elapsed + end:.6f}\t{band}\t"
-        f"{place}\t{start:.6f}\t{single_line(species)}\t{score:.4f}\n"
-        for number, (start, end, species, score) in enumerate(rows, first_selection)
-    )
+def write(partial: Path, recordings: Iterable[tuple[Events, float, int]]) -> None:
+    """Write a model's events, sealed. Each comes with its file's origin in time and channels."""
+    columns = "\t".join(_WRITTEN)
+    seal, selection = hashlib.sha256(f"{columns}\tmlsp seal".encode()), 1
+    with partial.open("wb") as file:
+        file.write(f"{columns}\tmlsp seal ".encode())
+        seal_position = file.tell()
+        file.write(b"0" * _SEAL_DIGITS + b"\n")
+        for events, elapsed, channels in recordings:
+            for line in _lines(events, selection, elapsed, channels):
+                seal.update(line.rstrip().encode())
+                file.write(f"{line}\n".encode())
+            selection += len(events.table)
+        file.seek(seal_position)
+        file.write(seal.hexdigest()[:_SEAL_DIGITS].encode())
+
+
+def is_unchecked(path: Path) -> bool:
+    """Whether a scan wrote this table, and nobody has changed it."""
+    if path.suffix.lower() == ".xlsx":
+        return False
+    text = read_text(path, guess=True)
+    if not (stated := _SEAL.search(text)):
+        return False
+    lines = _SEAL.sub("mlsp seal", text, count=1).splitlines()
+    content = "".join(line.rstrip() for line in lines)
+    return hashlib.sha256(content.encode()).hexdigest().startswith(stated[1])
+
+
+def accept(path: Path) -> None:
+    """Mark an unchecked table as checked, by breaking its seal."""
+    write_text(path, _SEAL.sub("mlsp checked", read_text(path), count=1))
+
+
+def _lines(events: Events, first_selection: int, elapsed: float, channels: int) -> Iterator[str]:
+    (file,) = events.examined
+    place = f"{single_line(path_text(file.name))}\t{single_line(path_text(file))}"
+    for number, event in enumerate(events.rows(), first_selection):
+        note = _MIXED if event.channel == ALL_CHANNELS and channels > 1 else ""
+        yield (
+            f"{number}\tSpectrogram 1\t{event.channel or 1}\t{elapsed + event.start:.6f}\t"
+            f"{elapsed + event.end:.6f}\t{event.low_hz:g}\t{event.high_hz:g}\t{place}\t"
+            f"{event.start:.6f}\t{single_line(event.label)}\t{event.score:.4f}\t{note}"
+        )
 
 
 def _label_column(table: Table) -> int | None:
@@ -90,24 +129,107 @@ def _label_column(table: Table) -> int | None:
     return next((column for column in found if any(table.text(column))), None)
 
 
-def _starts_in_files(table: Table, starts: np.ndarray, files: list[Path]) -> np.ndarray:
-    """Raven counts time across all the files that were opened together."""
+def _named_files(table: Table, *columns: str) -> list[str]:
+    """The first of these columns that each row fills."""
+    cells = zip(*(table.text(table.find(column)) for column in columns), strict=True)
+    return [next(filter(None, row), "") for row in cells]
+
+
+def _files(table: Table, audio: AudioIndex) -> list[Path]:
+    """Each row's recording, or none at all if a table for one recording has no audio."""
+    named = _named_files(table, "Begin Path", "Begin File")
+    paths = {name: PurePosixPath(fold(portable_path(name))) for name in named if name}
+    folders = Counter(path.name for path in set(paths.values()) if len(path.parts) > 1)
+    if len({path.name for path in paths.values()}) <= 1 and folders.total() <= 1:
+        found = audio.find(table.path, max(named, key=len))
+        return [found] * len(named) if found else []
+    files = {
+        name: audio.find(table.path, name, has_twin=folders[path.name] > 1)
+        for name, path in paths.items()
+    }
+    for row, name in enumerate(named):
+        if not files.get(name):
+            cause = f"there is no audio file {name!r}" if name else "the row names no file"
+            raise MlspError(f"{table.path}, line {table.lines[row]}: {cause}.")
+    return [found for name in named if (found := files[name])]
+
+
+def _last_files(table: Table, audio: AudioIndex, files: list[Path]) -> list[Path | None]:
+    """The recording in which each row says that it ends, where that is another."""
+    last_files = []
+    for file, name in zip(files, _named_files(table, "End Path", "End File"), strict=True):
+        beside = file.with_name(PurePosixPath(portable_path(name)).name or file.name)
+        last = beside if beside.is_file() else audio.find(table.path, name)
+        last_files.append(None if last == file else last)
+    return last_files
+
+
+def _channels(table: Table) -> list[int]:
+    column = table.find("Channel")
+    if column is None or any(_MIXED in row for row in table.rows):
+        return [ALL_CHANNELS] * len(table.rows)
+    numbers = np.nan_to_num(table.numbers(column, blank=ALL_CHANNELS))
+    return [max(int(number), ALL_CHANNELS) for number in numbers]
+
+
+def _loose_numbers(table: Table, *names: str) -> list[float]:
+    """A column that labels do not depend on, so that a faulty cell is only NaN."""
+    return [to_number(cell.replace(",", ".")) for cell in table.text(table.find(*names))]
+
+
+def _one_row_per_selection(
+    table: Table, labels: list[str], channels: list[int], times: np.ndarray
+) -> list[int]:
+    """A selection is listed once for each view, and not every view need carry its label."""
+    views: dict[tuple[object, ...], dict[tuple[str, int], int]] = {}
+    for row, selection in enumerate(table.text(table.find("Selection"))):
+        rows = views.setdefault((selection or row, times[row]), {})
+        rows.setdefault((fold(labels[row]), channels[row]), row)
+    kept: list[int] = []
+    for rows in views.values():
+        kept += [row for row in rows.values() if labels[row]] or rows.values()
+    return kept
+
+
+def _starts_in_files(
+    table: Table, times: np.ndarray, files: list[Path], last_files: list[Path | None]
+) -> tuple[np.ndarray, dict[Path, float]]:
+    """Each row's start in its file, and each file's own start in the table's time.
+
+    Raven counts time across all the files that were opened together.
+    """
     if (column := table.find(OFFSET)) is not None:
         offsets = table.numbers(column, blank=np.nan)
-        elapsed = pd.Series(starts - offsets).groupby(list(map(str, files))).transform("median")
+        stated = pd.Series(times - offsets).groupby(list(map(str, files))).median().fillna(0)
+        origins = {file: float(stated[str(file)]) for file in files}
         # A row added by hand has no offset, so it takes that of its file's other rows.
-        return np.where(np.isnan(offsets), starts - elapsed.fillna(0).to_numpy(), offsets)
-    in_order = list(dict.fromkeys(files[row] for row in np.argsort(starts, kind="stable")))
-    if len(in_order) <= 1 and not (files and starts.min() > probe(files[0]).seconds):
-        return starts
-    seconds = {file: probe(file).seconds for file in in_order}
-    before = dict(zip(in_order, np.cumsum([0, *seconds.values()]), strict=False))
-    within = starts - np.array([before[file] for file in files])
+        inferred = times - np.array([origins[file] for file in files])
+        return np.where(np.isnan(offsets), inferred, offsets), origins
+    pairs = ((files[row], last_files[row]) for row in np.argsort(times, kind="stable"))
+    seconds = {file: probe(file).seconds for pair in pairs for file in pair if file}
+    origins = dict(zip(seconds, np.cumsum([0, *seconds.values()]).tolist(), strict=False))
+    if len(seconds) == 1 and not times.min() > seconds[files[0]]:
+        return times, origins
+    within = times - np.array([origins[file] for file in files])
     for row, file in enumerate(files):
         if not -_SLACK_SECONDS <= within[row] <= seconds[file]:
             raise MlspError(
-                f"{table.path}, line {table.lines[row]}: {starts[row]:g} s does not fall in "
+                f"{table.path}, line {table.lines[row]}: {times[row]:g} s does not fall in "
                 f"{file.name}, so the files before it are not known. Add the column {OFFSET}."
             )
-    clipped: np.ndarray = np.maximum(within, 0)
-    return clipped
+    return np.maximum(within, 0), origins
+
+
+def _continuations(
+    event: Event, last_file: Path | None, origins: dict[Path, float]
+) -> Iterator[Event]:
+    """The parts of a selection that run on into the following files."""
+    file, origin, end = event.file, origins[event.file], event.end
+    while (left := end - (seconds := probe(file).seconds)) > _SLACK_SECONDS:
+        origin += seconds
+        adjoining = (other for other, at in origins.items() if abs(at - origin) < _SLACK_SECONDS)
+        following = next(adjoining, last_file)
+        if following is None or following == file:
+            return
+        file, end = following, left
+        yield event._replace(file=file, start=0.0, end=end)

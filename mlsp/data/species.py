@@ -1,12 +1,15 @@
 """Species lists, and turning typed labels into species."""
 
+import functools
+import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from mlsp.data.label_set import LabelSet, Meaning, read_term
 from mlsp.data.names import fold, natural_order, spellings, tidy
 from mlsp.data.problems import Problems
 from mlsp.data.table import find_table, read_table
@@ -15,6 +18,14 @@ from mlsp.errors import suggestion
 _CODE = ("code", "species code", "species", "label", "name", "common name")
 _NAME = ("name", "common name", "species")
 _SEPARATORS = re.compile("[,;|\n\uff0c\uff1b\u3001]")
+# As Python, numpy, JSON and R print a list.
+_LIST = re.compile(
+    r"\[([^][]*)\]|\{([^{}]*)\}|c?\((\s*['\"].*|)\)|set\(\)|character\(0\)", re.DOTALL
+)
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_UNKNOWN_KIND = re.compile(r"\S+ (birds?|species|spp?\.?|calls?|songs?|sounds?)", re.IGNORECASE)
+
+Term = tuple[Meaning, str]
 
 
 @dataclass
@@ -31,6 +42,11 @@ class SpeciesList:
             codes_of[fold(name)].append(code)
         by_name = {name: codes[0] for name, codes in codes_of.items() if name and len(codes) == 1}
         return by_name | {fold(code): code for code in self.names}
+
+    def species_in(self, label_sets: Iterable[LabelSet | None]) -> list[str]:
+        """The listed species, or with no list, those that are present somewhere."""
+        found = {name for labels in label_sets if labels for name in labels.present}
+        return list(self.names) or sorted(found, key=natural_order)
 
 
 def read_species_list(folder: Path, problems: Problems) -> SpeciesList:
@@ -54,28 +70,38 @@ def parse_labels(
     report: Callable[[int, str], None],
     *,
     spaces_separate: bool = True,
-) -> tuple[list[list[str]], list[str]]:
-    """Each cell's species, and all the species in order. ``report`` gets a row and its fault.
+) -> list[LabelSet]:
+    """What each cell says. ``report`` gets a row and its fault.
 
     Commas and semicolons always separate labels. With a species list, the longest listed name
     is taken at each word. Without one, spaces separate labels unless some cell uses another mark.
     """
-    if listed.names:
-        known = {_words(key): code for key, code in listed.codes_by_key().items()}
-        return [_listed(cell, known, row, report) for row, cell in enumerate(cells)], list(
-            listed.names
-        )
-    pieces = [[tidy(p) for p in _SEPARATORS.split(cell) if tidy(p)] for cell in cells]
-    if spaces_separate and not uses_separator(cells):
-        pieces = [tidy(cell).split() for cell in cells]
-    commonest = spellings(name for names in pieces for name in names)
-    label_sets = [[commonest[fold(name)] for name in names] for names in pieces]
-    return label_sets, sorted(commonest.values(), key=natural_order)
+    known = {_words(key): code for key, code in listed.codes_by_key().items()}
+    spaces_separate = spaces_separate and (bool(known) or not uses_separator(cells))
+
+    @functools.cache
+    def terms_of(cell: str) -> list[Term]:
+        items = _list_items(cell)
+        if known:
+            return list(_listed(cell if items is None else ",".join(items), known, spaces_separate))
+        if items is None:
+            items = [*_split_at_spaces(cell)] if spaces_separate else _SEPARATORS.split(cell)
+        return [read_term(tidy(item)) for item in items if tidy(item)]
+
+    rows = [_with_alternatives(terms_of(cell)) for cell in cells]
+    spelt = spellings(name for terms in rows for meaning, name in terms if meaning == "present")
+    for row, terms in enumerate(rows):
+        for meaning, name in terms:
+            if known and meaning == "present" and name not in listed.names:
+                hint = suggestion(name, known.values()).removesuffix(".")
+                report(row, f"{name!r} is not in the species list. {hint}")
+    sets = ([LabelSet.of(m, spelt.get(fold(name), name)) for m, name in terms] for terms in rows)
+    return [functools.reduce(operator.or_, parts or [LabelSet()]) for parts in sets]
 
 
 def uses_separator(cells: Sequence[str]) -> bool:
     """Whether any cell separates labels by something other than spaces."""
-    return any(_SEPARATORS.search(cell) for cell in cells)
+    return any(_SEPARATORS.search(cell) or _LIST.fullmatch(cell) for cell in cells)
 
 
 def likely_split_names(label_sets: Sequence[Sequence[str]]) -> list[str]:
@@ -104,19 +130,65 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(tidy(_SEPARATORS.sub(" , ", text)).split())
 
 
-def _listed(
-    cell: str, known: dict[tuple[str, ...], str], row: int, report: Callable[[int, str], None]
-) -> list[str]:
-    typed, words = _words(cell), _words(fold(cell.replace("\n", ",")))
-    codes, at = [], 0
+def _list_items(cell: str) -> list[str] | None:
+    """The items of a cell such as ``['a', 'b']``. None if it is no list."""
+    if not (found := _LIST.fullmatch(cell)):
+        return None
+    inside = next(filter(None, found.groups()), "").strip()
+    if inside.startswith(("'", '"', "np.str_")):
+        return [(one or two).replace("\\", "") for one, two in _QUOTED.findall(inside)]
+    return _SEPARATORS.split(inside)
+
+
+def _split_at_spaces(cell: str) -> Iterator[str]:
+    """Words, but with phrases such as "no call" and "maybe Wren" kept whole."""
+    words = tidy(cell).split()
+    while words:
+        pair = " ".join(words[:2])
+        meaning, name = read_term(pair)
+        if meaning == "unidentified":
+            is_phrase = bool(_UNKNOWN_KIND.fullmatch(pair))
+        else:
+            is_phrase = meaning != "present" and " " not in name and "?" not in words[:2]
+        yield pair if is_phrase else words[0]
+        words = words[2 if is_phrase else 1 :]
+
+
+def _with_alternatives(terms: list[Term]) -> list[Term]:
+    """A doubt between two names, as in "Wren/Robin?", is a doubt about each."""
+    return [
+        (meaning, part)
+        for meaning, name in terms
+        for part in (re.split(r" */ *| or ", name) if meaning == "maybe" else [name])
+    ]
+
+
+def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool) -> Iterator[Term]:
+    """Terms with listed names as their codes. A name that is not listed is left as typed."""
+
+    def term_of(words: tuple[str, ...]) -> Term | None:
+        text = " ".join(words)
+        if code := known.get(_words(fold(text))):
+            return "present", code
+        meaning, name = read_term(text)
+        # "Robin ?" and "unknown Robin" are each two labels where spaces separate.
+        is_two = (
+            spaces_separate and (not name or "?" in words) and [*_split_at_spaces(text)] != [text]
+        )
+        if is_two or "," in words:
+            return None
+        code = known.get(_words(fold(name)), "")
+        return (meaning, code) if code or not name else None
+
+    words, at = _words(cell.replace("\n", ",")), 0
     while at < len(words):
-        end = next((end for end in range(len(words), at, -1) if words[at:end] in known), None)
-        if end:
-            codes.append(known[words[at:end]])
+        ends = range(len(words), at, -1)
+        term, end = next(
+            ((t, end) for end in ends if (t := term_of(words[at:end]))), (None, at + 1)
+        )
+        if term:
+            yield term
         elif words[at] != ",":
             end = (*words, ",").index(",", at)
-            unknown = " ".join(typed[at:end])
-            hint = suggestion(unknown, known.values()).removesuffix(".")
-            report(row, f"{unknown!r} is not in the species list. {hint}")
-        at = end or at + 1
-    return codes
+            yield read_term(" ".join(words[at:end]))
+        at = end

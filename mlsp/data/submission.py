@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlsp import limits
 from mlsp.data.dataset import Dataset
-from mlsp.data.keys import END, KEY_COLUMNS, START, key_choices
+from mlsp.data.keys import END, KEY_COLUMNS, START, key_choices, plain_id
 from mlsp.data.names import fold
 from mlsp.data.numbered import whole
 from mlsp.data.problems import Problems
@@ -17,7 +17,7 @@ from mlsp.data.table import Table, column_key, read_table
 from mlsp.errors import MlspError, some
 from mlsp.files import PathLike
 
-PUBLIC, PRIVATE = "Public", "Private"
+PUBLIC, PRIVATE, IGNORED = "Public", "Private", "Ignored"
 _VALUE = ("probability", "score", "prediction", "predicted")
 _NOT_SPECIES = {column_key(name) for name in (*KEY_COLUMNS, *START, *END, "usage", "Unnamed: 0")}
 
@@ -61,12 +61,16 @@ class Form:
 
 @dataclass(frozen=True, eq=False)
 class Submission:
-    """A file's scores by recording and species. A long file's missing cells are NaN."""
+    """A file's scores by recording and species. A long file's missing cells are NaN.
+
+    In answers, the ``ignored`` recordings have no scores. An entry may hold them or not.
+    """
 
     path: Path
     form: Form
     scores: pd.DataFrame
     usage: pd.Series | None
+    ignored: tuple[str, ...] = ()
 
     def aligned(self, other: "Submission") -> pd.DataFrame:
         """The scores in the other file's order. The two must hold exactly the same ids."""
@@ -77,7 +81,7 @@ class Submission:
             )
         names = {fold(name): name for name in other.scores.columns}
         ours = self.scores.rename(columns=lambda name: names.get(fold(name), name))
-        ours, theirs = ours.align(other.scores)
+        ours, theirs = ours.drop(list(other.ignored), errors="ignore").align(other.scores)
         faults = []
         for word, here, there, form in (
             ("missing", theirs, ours, other.form),
@@ -119,7 +123,11 @@ def with_class_ids(dataset: Dataset, scores: pd.DataFrame, form: Form) -> pd.Dat
 
 
 def read_submission(
-    path: PathLike, *, species: Sequence[str] | None = None, blank: float | None = None
+    path: PathLike,
+    *,
+    species: Sequence[str] | None = None,
+    blank: float | None = None,
+    is_answers: bool = False,
 ) -> Submission:
     """Read and validate a submission. In a wide file, only the columns of ``species`` count."""
     problems = Problems()
@@ -128,7 +136,15 @@ def read_submission(
         raise MlspError(f"{path}: there are no rows.")
     table.check_widths()
     form, columns = _read_form(table, species, blank is not None)
+    usage = _read_usage(table, form.recordings)
+    ignored: tuple[str, ...] = ()
     problems.raise_errors()
+    if usage is not None and is_answers and (usage == IGNORED).any():
+        ignored, usage = tuple(usage.index[usage == IGNORED]), usage[usage != IGNORED]
+        if usage.empty:
+            raise MlspError(f"{path}: every row is {IGNORED}.")
+        table.keep(list(pd.Index(form.recordings).isin(usage.index)))
+        form, columns = _read_form(table, species, False)
     values = np.column_stack([table.numbers(column, blank=blank) for column in columns])
     for row, at in np.argwhere((values < 0) | (values > 1)):
         where = f"{table.header[columns[at]]} of {table.rows[row][0]!r}"
@@ -138,20 +154,20 @@ def read_submission(
         table.check_unique([form.cell_name(*cell) for cell in cells], "id")
     else:
         table.check_unique(form.recordings, "id")
-    usage = _read_usage(table, form.recordings)
     problems.raise_errors()
     rows, recordings = pd.Index(form.recordings).factorize()
     if form.row_species:
         at, names = pd.Index(form.row_species).factorize()
         grid = np.full((len(recordings), len(names)), np.nan)
         grid[rows, at] = values[:, 0]
-        return Submission(Path(path), form, pd.DataFrame(grid, recordings, names), usage)
-    return Submission(Path(path), form, pd.DataFrame(values, recordings, form.value_columns), usage)
+        return Submission(Path(path), form, pd.DataFrame(grid, recordings, names), usage, ignored)
+    scores = pd.DataFrame(values, recordings, form.value_columns)
+    return Submission(Path(path), form, scores, usage, ignored)
 
 
 def read_answers(path: PathLike) -> Submission:
     """Read a perfect submission: a 0 or 1 for every recording and species."""
-    answers = read_submission(path)
+    answers = read_submission(path, is_answers=True)
     if len(wrong := np.argwhere(~answers.scores.isin([0, 1]).to_numpy())):
         rows, columns = answers.scores.index, answers.scores.columns
         cells = [answers.form.cell_name(rows[row], columns[at]) for row, at in wrong]
@@ -168,7 +184,7 @@ def _read_form(
     row_species, numbered = None, False
     recordings = keys.ids
     if value is not None and named is not None:
-        columns, row_species = [value], [fold(cell) for cell in table.text(named)]
+        columns, row_species = [value], [plain_id(fold(cell)) for cell in table.text(named)]
         numbered = all(cell.isdigit() for cell in row_species + recordings) and (
             max(map(int, row_species)) < limits.CONTEST_SPECIES
         )
@@ -210,10 +226,11 @@ def _read_usage(table: Table, recordings: list[str]) -> pd.Series | None:
         return None
     usage: dict[str, str] = {}
     for row, cell in enumerate(table.text(column)):
-        if cell.title() not in (PUBLIC, PRIVATE):
-            table.error(row, f"Usage is {cell!r}, not {PUBLIC} or {PRIVATE}")
-        elif usage.setdefault(recordings[row], cell.title()) != cell.title():
-            table.error(row, f"recording {recordings[row]} is both {PUBLIC} and {PRIVATE}")
+        part = column_key(cell).removesuffix("test").title()  # Kaggle writes PublicTest.
+        if part not in (PUBLIC, PRIVATE, IGNORED):
+            table.error(row, f"Usage is {cell!r}, not {PUBLIC}, {PRIVATE} or {IGNORED}")
+        elif (earlier := usage.setdefault(recordings[row], part)) != part:
+            table.error(row, f"recording {recordings[row]} is both {earlier} and {part}")
     return pd.Series(usage)
 
 

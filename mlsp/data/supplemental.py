@@ -5,18 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from mlsp.data.dataset import Bag, Dataset, TableRow
-from mlsp.data.names import find_path
+from mlsp.data.dataset import UNLABELLED_INSTANCE, Bag, Dataset, TableRow
+from mlsp.data.names import find_path, fold
 from mlsp.data.numbered import row_ids, rows_by_id, value_matrix
 from mlsp.data.problems import Problems
 from mlsp.data.table import read_numbered
+from mlsp.data.writing import write_exact
 from mlsp.errors import MlspError, some
 from mlsp.files import write_text
 
 HISTOGRAM_TABLE = "histogram_of_segments"
 _FEATURES = "supplemental_data/segment_features.txt"
 _RECTANGLES = "supplemental_data/segment_rectangles.txt"
+_SEGMENT_LABELS = "supplemental_data/segment_labels.txt"
 _HISTOGRAMS = f"supplemental_data/{HISTOGRAM_TABLE}.txt"
 _SEGMENT = ("rec_id", "segment_id")
 _BOX = ("min_x", "max_x", "min_y", "max_y")
@@ -30,12 +33,13 @@ def has_supplemental(folder: Path) -> bool:
 def add_supplemental(dataset: Dataset, numbers: Sequence[str], problems: Problems) -> Dataset:
     """The data set with its stored bags and histograms. ``numbers`` are the items' ``rec_id``."""
     items = dataset.items
-    features, rectangles, histograms = (
-        find_path(dataset.path, name) for name in (_FEATURES, _RECTANGLES, _HISTOGRAMS)
-    )
+    names = _FEATURES, _RECTANGLES, _HISTOGRAMS, _SEGMENT_LABELS
+    features, rectangles, histograms, segment_labels = (find_path(dataset.path, n) for n in names)
     with problems.collect():
         if features:
             bags = _read_bags(features, rectangles, numbers, problems)
+            if segment_labels:
+                bags |= _with_segment_labels(bags, segment_labels, dataset.species, problems)
             items = [replace(item, bag=bags[n]) for item, n in zip(items, numbers, strict=True)]
     with problems.collect():
         if histograms:
@@ -44,7 +48,7 @@ def add_supplemental(dataset: Dataset, numbers: Sequence[str], problems: Problem
                 replace(item, tables={HISTOGRAM_TABLE: rows[number]})
                 for item, number in zip(items, numbers, strict=True)
             ]
-    sources = [path for path in (features, rectangles, histograms) if path]
+    sources = [path for path in (features, rectangles, histograms, segment_labels) if path]
     return replace(dataset, items=items, sources=dataset.sources + sources)
 
 
@@ -63,6 +67,41 @@ def write_supplemental(
     if histograms is not None:
         rows = [f"{n},{_joined(row)}\n" for n, row in zip(numbers, histograms, strict=True)]
         write_text(folder / _HISTOGRAMS, "rec_id,[histogram of segments]\n" + "".join(rows))
+
+
+def write_segment_labels(
+    folder: Path, numbers: Sequence[str], bags: Sequence[Bag], species: Sequence[str]
+) -> None:
+    """Write the species of each segment that has one, if any does."""
+    rows = [
+        (number, segment, species[position])
+        for number, bag in zip(numbers, bags, strict=True)
+        for segment, position in enumerate([] if bag.species is None else bag.species)
+        if position != UNLABELLED_INSTANCE
+    ]
+    if rows:
+        write_exact(pd.DataFrame(rows, columns=[*_SEGMENT, "species"]), folder / _SEGMENT_LABELS)
+
+
+def _with_segment_labels(
+    bags: dict[str, Bag], path: Path, species: list[str], problems: Problems
+) -> dict[str, Bag]:
+    """The bags that have labelled segments. A segment's number is its place in its bag, from 0."""
+    table = read_numbered(path, (*_SEGMENT, "species"), problems)
+    position = {fold(code): index for index, code in enumerate(species)}
+    found: dict[str, np.ndarray] = {}
+    rows = zip(row_ids(table, bags), table.numbers(1), table.text(2), strict=True)
+    for row, (number, segment, code) in enumerate(rows):
+        size = len(bags[number].instances) if number in bags else 0
+        if fold(code) not in position or segment not in range(size):
+            table.error(row, f"there is no segment {segment:g}, or no species {code!r}")
+            continue
+        labels = found.setdefault(number, np.full(size, UNLABELLED_INSTANCE))
+        labels[int(segment)] = position[fold(code)]
+    return {
+        number: replace(bags[number], species=labels, identified=labels != UNLABELLED_INSTANCE)
+        for number, labels in found.items()
+    }
 
 
 def _joined(values: np.ndarray) -> str:

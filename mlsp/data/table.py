@@ -12,23 +12,21 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice, pairwise
 from pathlib import Path
 
-import chardet
 import numpy as np
 
-from mlsp import limits
 from mlsp.data.names import find_path, fold, tidy
 from mlsp.data.problems import Problems
+from mlsp.data.text import check_size, escape_stray_quotes, read_text
 from mlsp.errors import MlspError, some
-from mlsp.files import stamp
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
-# With more candidates than these, short files are often taken for the wrong one.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030")
 _DELIMITERS = ",;\t|"
+_DITTO = frozenset(('"', '""', "''", '-"-', "〃", "“", "”", "„", "ditto", "Ditto"))
 _ROWS_ABOVE_HEADER = 50
+_BYTES_RANKED = 2**20
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 _DOUBT = "could mark decimals or thousands. Use one decimal mark, and no mark for thousands"
@@ -61,10 +59,14 @@ class Table:
         """A column's cells. They are all empty if there is no such column."""
         return [row[column] if column is not None else "" for row in self.rows]
 
-    def numbers(self, column: int, *, blank: float | None = None) -> np.ndarray:
+    def numbers(
+        self, column: int, *, blank: float | None = None, may_have_thousands: bool = True
+    ) -> np.ndarray:
         """A column as floats. A cell that is no finite number is an error, and reads as NaN."""
         cells = self.text(column)
-        if any("," in cell for cell in cells):
+        if not may_have_thousands:
+            cells = [cell.replace(",", ".") for cell in cells]
+        elif any("," in cell for cell in cells):
             cells = self._with_decimal_points(cells)
         elif self._has_decimal_commas:
             self._check_points(cells)
@@ -84,6 +86,11 @@ class Table:
         cells = [row[column].replace(",", ".") for row in self.rows[:200] if row[column]]
         numeric = sum(not np.isnan(to_number(cell)) for cell in cells)
         return bool(self.header[column]) and numeric > 0 and 2 * numeric >= len(cells)
+
+    def keep(self, wanted: Sequence[bool]) -> None:
+        """Drop the other rows."""
+        self.rows = list(compress(self.rows, wanted))
+        self.lines = list(compress(self.lines, wanted))
 
     def error(self, row: int, cause: str) -> None:
         """Record a fault in a row."""
@@ -147,7 +154,9 @@ def find_table(folder: Path, stem: str, problems: Problems) -> Path | None:
     return found[0] if found else None
 
 
-def read_table(path: Path, any_of: Sequence[str], problems: Problems) -> Table:
+def read_table(
+    path: Path, any_of: Sequence[str], problems: Problems, *, guess_text: bool = False
+) -> Table:
     """Read a table whose header holds one of these columns. Rows above the header are a title."""
     wanted = {column_key(name) for name in any_of}
 
@@ -158,7 +167,7 @@ def read_table(path: Path, any_of: Sequence[str], problems: Problems) -> Table:
     def dialect_rank(rows: list[Row]) -> tuple[int, int]:
         return max((header_rank(cells) for _, cells in rows), default=(0, 0))
 
-    rows, delimiter = _read_rows(path, dialect_rank)
+    rows, delimiter = _read_rows(path, dialect_rank, guess_text)
     best = dialect_rank(rows[:_ROWS_ABOVE_HEADER])
     if not best[0]:
         first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}" if rows else "It is empty"
@@ -193,35 +202,29 @@ def read_numbered(path: Path, header: Sequence[str], problems: Problems) -> Tabl
     return _table(path, list(header), rows[first:], delimiter, problems)
 
 
-def read_text(path: Path) -> str:
-    """A text file, in whichever encoding an editor or a spreadsheet saved it."""
-    _check_size(path)
-    try:
-        raw = path.read_bytes()
-        found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
-        return raw.decode(found["encoding"] or "utf-8")
-    except OSError as error:
-        raise MlspError(f"{path}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise MlspError(f"{path}: this is not text. Save it as CSV UTF-8 or .xlsx.") from error
-
-
 def _table(
     path: Path, header: list[str], body: list[Row], delimiter: str, problems: Problems
 ) -> Table:
     rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
+    for above, row in pairwise(rows):
+        if not _DITTO.isdisjoint(row):
+            for column, cell in enumerate(row[: len(above)]):
+                row[column] = above[column] if cell in _DITTO else cell
     return Table(path, header, rows, [line for line, _ in body], delimiter, problems)
 
 
-def _read_rows(path: Path, rank: Callable[[list[Row]], tuple[int, int]]) -> tuple[list[Row], str]:
+def _read_rows(
+    path: Path, rank: Callable[[list[Row]], tuple[int, int]], guess_text: bool = False
+) -> tuple[list[Row], str]:
     """The rows that are not blank, by the delimiter or the sheet whose first rows rank best."""
     if path.suffix.lower() == ".xlsx":
         return max(_sheets(path), key=lambda rows: rank(rows[:_ROWS_ABOVE_HEADER])), ","
-    text = read_text(path)
+    text = read_text(path, guess=guess_text)
 
     def rank_of(delimiter: str) -> tuple[int, int]:
         try:
-            return rank(list(islice(_split(path, text, delimiter, False), _ROWS_ABOVE_HEADER)))
+            rows = _split(path, text[:_BYTES_RANKED], delimiter, False)
+            return rank(list(islice(rows, _ROWS_ABOVE_HEADER)))
         except MlspError:
             return -1, 0
 
@@ -230,12 +233,14 @@ def _read_rows(path: Path, rank: Callable[[list[Row]], tuple[int, int]]) -> tupl
 
 
 def _split(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[Row]:
+    text = escape_stray_quotes(text, delimiter)
+    is_unbalanced = strict and delimiter != "\t" and text.count('"') % 2
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
             # A quote that is never closed swallows the rows after it, delimiters and all.
-            if strict and reader.line_num > line and text.count('"') % 2:
+            if is_unbalanced and reader.line_num > line:
                 raise csv.Error("a quote is opened and never closed")
             if cells := _trimmed(cells):
                 yield line, cells
@@ -254,10 +259,10 @@ def _trimmed(cells: Sequence[str]) -> list[str]:
 def _sheets(path: Path) -> list[list[Row]]:
     import openpyxl
 
-    _check_size(path)
+    check_size(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            _check_size(path, sum(member.file_size for member in archive.infolist()))
+            check_size(path, sum(member.file_size for member in archive.infolist()))
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             sheets = []
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
@@ -270,11 +275,3 @@ def _sheets(path: Path) -> list[list[Row]]:
             return sheets or [[]]
     except (zipfile.BadZipFile, OSError, KeyError, ValueError, SyntaxError) as error:
         raise MlspError(f"{path}: cannot be read as an .xlsx workbook ({error}).") from error
-
-
-def _check_size(path: Path, unpacked: int = 0) -> None:
-    if max(stamp(path)[0], unpacked) > limits.TABLE_BYTES:
-        raise MlspError(
-            f"{path} is past the limit of {limits.TABLE_BYTES / 2**30:g} GiB for a table. "
-            "Split it, or drop columns."
-        )

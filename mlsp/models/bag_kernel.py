@@ -32,6 +32,8 @@ class BagKernel(Model):
     gamma: PositiveFloat = 2.5
 
     def fit_for_stack(self, inputs: Inputs, labels: np.ndarray) -> np.ndarray:
+        if inputs.known is not None:
+            return super().fit_for_stack(inputs, labels)
         self.prior_, self.trained_ = labels.mean(axis=0), True
         raw = [recording.instances() for recording in inputs.recordings]
         self._learn_metric(raw, labels, inputs.seed)

@@ -23,12 +23,17 @@ class FeatureSet(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Feature sets by name, the recordings they describe, and which of those belong together."""
+    """Feature sets by name, the recordings they describe, and which of those belong together.
+
+    In training, ``known`` (recordings, species) is False where a label is neither present nor
+    absent. None means that all are known.
+    """
 
     sets: dict[str, FeatureSet]
     recordings: Sequence[Recording]
     seed: int = 0
     groups: np.ndarray | None = None
+    known: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.recordings)
@@ -55,7 +60,18 @@ class Inputs:
             [self.recordings[row] for row in np.flatnonzero(rows).tolist()],
             self.seed,
             None if self.groups is None else self.groups[rows],
+            None if self.known is None or self.known[rows].all() else self.known[rows],
         )
+
+    def complete_rows(self) -> np.ndarray:
+        """Which recordings have no unknown label."""
+        return (
+            np.ones(len(self), bool) if self.known is None else np.asarray(self.known.all(axis=1))
+        )
+
+    def known_cells(self, labels: np.ndarray) -> np.ndarray:
+        """``known``, also when all are."""
+        return np.ones(labels.shape, bool) if self.known is None else self.known
 
     def units(self) -> np.ndarray:
         """A number for each recording, equal for those that must be held out together."""
@@ -77,9 +93,9 @@ def is_named(name: str, patterns: Iterable[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def smoothed_frequencies(labels: np.ndarray) -> np.ndarray:
+def smoothed_frequencies(labels: np.ndarray, known: np.ndarray) -> np.ndarray:
     """How common each species is. Never 0 or 1, even for a species that was not seen."""
-    frequencies: np.ndarray = (labels.sum(axis=0) + 0.5) / (len(labels) + 1)
+    frequencies: np.ndarray = (labels.sum(axis=0) + 0.5) / (known.sum(axis=0) + 1)
     return frequencies
 
 
@@ -98,7 +114,10 @@ class Model(Component):
 
     def fit(self, inputs: Inputs, labels: np.ndarray) -> Self:
         """Learn from boolean labels (recordings, species)."""
-        self.prior_ = smoothed_frequencies(labels)
+        self.prior_ = smoothed_frequencies(labels, inputs.known_cells(labels))
+        if inputs.known is not None and not self.handles_unknown():
+            complete = inputs.complete_rows()
+            inputs, labels = inputs.take(complete), labels[complete]
         self.trained_ = self.can_learn_from(inputs) and len(inputs) > 1 and bool(labels.any())
         if self.trained_:
             self._fit(inputs.only(self.features), labels)
@@ -109,6 +128,10 @@ class Model(Component):
         if not (self.trained_ and len(inputs)):
             return np.tile(self.prior_, (len(inputs), 1))
         return np.clip(self._predict(inputs.only(self.features)), 0, 1).astype(float)
+
+    def handles_unknown(self) -> bool:
+        """Whether ``_fit`` heeds ``Inputs.known``. If not, it gets only wholly known rows."""
+        return bool(self.parts())
 
     def can_learn_from(self, inputs: Inputs) -> bool:
         """Whether any of what the model uses is there."""
@@ -126,11 +149,13 @@ class Model(Component):
     def fit_for_stack(self, inputs: Inputs, labels: np.ndarray) -> np.ndarray:
         """Fit, and return the ``evidence`` that each recording gets when it is held out."""
         folds = make_folds(labels, _INNER_FOLDS, groups=inputs.units(), seed=inputs.seed)
-        held_out = np.zeros((*labels.shape, 1))
-        for held in (folds == fold for fold in np.unique(folds)):
-            inner = self.clone().fit(inputs.take(~held), labels[~held])
-            held_out[held] = inner.evidence(inputs.take(held))
+        parts = [
+            self.clone().fit(inputs.take(~held), labels[~held]).evidence(inputs.take(held))
+            for held in (folds == fold for fold in np.unique(folds))
+        ]
         self.fit(inputs, labels)
+        held_out = np.empty((*labels.shape, parts[0].shape[2]))
+        held_out[np.argsort(folds, kind="stable")] = np.concatenate(parts)
         return held_out
 
     def evidence(self, inputs: Inputs) -> np.ndarray:

@@ -27,18 +27,24 @@ class BinaryRelevance(Model):
     def _predict_one(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def handles_unknown(self) -> bool:
+        return True
+
     def _rows(self, inputs: Inputs) -> np.ndarray:
         return inputs.matrix()
 
     def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
         rows = self._rows(inputs)
-        self.columns_ = self._selected(rows, labels)
+        self.columns_ = self._selected(rows, labels, inputs.known)
 
         def fit_species(species: int) -> Any:
-            present = labels[:, species]
+            known = slice(None) if inputs.known is None else inputs.known[:, species]
+            present = labels[known, species]
             if present.all() or not present.any():
                 return None
-            return self._fit_one(self._columns(rows, species), present, (inputs.seed, species))
+            return self._fit_one(
+                self._columns(rows, species)[known], present, (inputs.seed, species)
+            )
 
         with warnings.catch_warnings(action="ignore"):  # Of convergence, which is close enough.
             self.fitted_ = parallel_map(fit_species, range(labels.shape[1]), f"Fitting {self.name}")
@@ -54,12 +60,16 @@ class BinaryRelevance(Model):
     def _columns(self, rows: np.ndarray, species: int) -> np.ndarray:
         return rows if self.columns_ is None else rows[:, self.columns_[species]]
 
-    def _selected(self, rows: np.ndarray, labels: np.ndarray) -> list[np.ndarray] | None:
+    def _selected(
+        self, rows: np.ndarray, labels: np.ndarray, known: np.ndarray | None
+    ) -> list[np.ndarray] | None:
         if self.select is None:
             return None
         fewest, most = (self.select,) * 2 if isinstance(self.select, int) else self.select
         positives = labels.sum(axis=0)
         counts = np.interp(positives, [positives.min(), positives.max()], [fewest, most])
+        if known is not None:  # At its species' mean, a label adds nothing to a correlation.
+            labels = np.where(known, labels, positives / np.maximum(known.sum(axis=0), 1))
         # With two classes, F grows with the size of the correlation.
         order = np.argsort(-np.abs(correlations(rows, labels)), axis=1, kind="stable")
         return [np.sort(best[: round(count)]) for best, count in zip(order, counts, strict=True)]

@@ -60,7 +60,9 @@ class ConvolutionalNet(Model):
 
     def _pieces(self, inputs: Inputs) -> list[np.ndarray]:
         def of(clip: Clip) -> np.ndarray:
-            key = f"{self.spectrogram!r} {self.intervals} {self.seconds_}"
+            key = (
+                f"{self.code_key()} {self.spectrogram.cache_key()} {self.intervals} {self.seconds_}"
+            )
             return clip.remember(key, lambda: self._cut(clip), disk=False)
 
         return parallel_map(

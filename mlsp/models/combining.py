@@ -1,5 +1,6 @@
 """Models made of other models: blends, two stages, and a switch."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -61,7 +62,9 @@ class TwoStage(Model):
 
     def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
         occupied = labels.sum(axis=1) > 0
-        self.any_bird_ = self.any_bird.clone().fit(inputs, occupied[:, None])
+        is_sure = occupied | inputs.complete_rows()
+        sure = replace(inputs.take(is_sure), known=None)
+        self.any_bird_ = self.any_bird.clone().fit(sure, occupied[is_sure, None])
         self.species_ = self.species.clone().fit(inputs.take(occupied), labels[occupied])
 
     def _predict(self, inputs: Inputs) -> np.ndarray:

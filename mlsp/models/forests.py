@@ -26,6 +26,15 @@ class RandomForest(BinaryRelevance):
     max_depth: PositiveInt | None = None
     joint: bool = False
 
+    def idle_settings(self) -> str | None:
+        is_idle = self.joint and self.select is not None
+        return (
+            "select chooses columns for each species, and joint has one forest" if is_idle else None
+        )
+
+    def handles_unknown(self) -> bool:
+        return not self.joint
+
     def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
         if self.joint:
             self.forest_ = self._grow(inputs.matrix(), labels, (inputs.seed,))

@@ -32,6 +32,9 @@ class KernelRidge(Model):
     balance: bool = False
     within: str | None = None
 
+    def handles_unknown(self) -> bool:
+        return True
+
     def fit_for_stack(self, inputs: Inputs, labels: np.ndarray) -> np.ndarray:
         self.prior_, self.trained_ = labels.mean(axis=0), True
         inputs = inputs.only(self.features)
@@ -66,8 +69,10 @@ class KernelRidge(Model):
         counts = np.maximum(labels.sum(axis=0), 1)
         self.target_scale_ = np.sqrt(counts) if self.balance else np.ones(len(counts))
         targets = labels / self.target_scale_
-        targets -= targets.mean() if self.balance else 0
-        solution = RidgeSolution(self._kernel(inputs), landmarks, targets, self.penalty)
+        targets -= targets.mean(where=inputs.known_cells(labels)) if self.balance else 0
+        solution = RidgeSolution(
+            self._kernel(inputs), landmarks, targets, self.penalty, inputs.known
+        )
         self.weights_ = solution.weights
         return solution
 

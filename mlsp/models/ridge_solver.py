@@ -21,11 +21,17 @@ def choose_landmarks(labels: np.ndarray, seed: int) -> np.ndarray:
 class RidgeSolution:
     """``weights`` turns a recording's kernel with the landmarks into its scores.
 
-    ``kernel`` is (recordings, landmarks), and ``landmarks`` are their rows in it.
+    ``kernel`` is (recordings, landmarks), and ``landmarks`` are their rows in it. A target that
+    is not ``known`` gets the value that the others predict for it, so that it pulls on nothing.
     """
 
     def __init__(
-        self, kernel: np.ndarray, landmarks: np.ndarray, targets: np.ndarray, penalty: float
+        self,
+        kernel: np.ndarray,
+        landmarks: np.ndarray,
+        targets: np.ndarray,
+        penalty: float,
+        known: np.ndarray | None = None,
     ) -> None:
         identity = np.eye(len(landmarks))
         self.kernel = kernel.astype(float)
@@ -40,14 +46,35 @@ class RidgeSolution:
             self.influence = back @ features
         self.weights: np.ndarray = self.influence @ targets
         self.residuals = targets - self.kernel @ self.weights
+        if known is not None:
+            self._forget(~known)
 
     def without(self, rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
         """What to add to the scores of ``queries`` had these training rows been left out."""
-        influence = self.influence[:, rows]
-        leverage = self.kernel[rows] @ influence
-        errors = np.linalg.solve(np.eye(len(rows)) - leverage, self.residuals[rows])
-        correction: np.ndarray = -(queries @ influence) @ errors
+        errors = self._errors_if_left_out(rows, self.residuals[rows])
+        correction: np.ndarray = -(queries @ self.influence[:, rows]) @ errors
         return correction
+
+    def _errors_if_left_out(self, rows: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+        kernel, influence = self.kernel[rows], self.influence[:, rows]
+        if len(rows) <= len(influence):
+            return np.linalg.solve(np.eye(len(rows)) - kernel @ influence, residuals)
+        # The same by Woodbury's identity, which never needs more than the landmarks squared.
+        small = np.eye(len(influence)) - influence @ kernel
+        errors: np.ndarray = residuals + kernel @ np.linalg.solve(small, influence @ residuals)
+        return errors
+
+    def _forget(self, unknown: np.ndarray) -> None:
+        """Species with the same unknown rows share one low-rank update."""
+        patterns, pattern_of = np.unique(unknown, axis=1, return_inverse=True)
+        for number, pattern in enumerate(patterns.T):
+            rows, species = np.flatnonzero(pattern), np.flatnonzero(pattern_of == number)
+            if len(rows):
+                errors = self._errors_if_left_out(rows, self.residuals[np.ix_(rows, species)])
+                change = self.influence[:, rows] @ errors
+                self.weights[:, species] -= change
+                self.residuals[:, species] += self.kernel @ change
+                self.residuals[np.ix_(rows, species)] -= errors
 
     def held_out(self, queries: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Each training recording's scores from a fit without its unit."""

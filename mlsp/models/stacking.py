@@ -11,9 +11,9 @@ from mlsp.models.base import Inputs, Model
 from mlsp.models.logistic import logistic_scores, logistic_weights
 from mlsp.parallel import parallel_map
 from mlsp.scaling import Scaler
+from mlsp.scoring.splits import can_hold_out
 
 _STEPS, _POSITIVES_PER_STEP, _NEGATIVES_PER_STEP = 500, 128, 384
-_FEWEST_POSITIVES = 10
 
 
 class Stack(Model):
@@ -37,6 +37,10 @@ class Stack(Model):
     def validate(self) -> str | None:
         return None if self.parts() else "it needs members or each_set"
 
+    def idle_settings(self) -> str | None:
+        is_idle = self.hidden and self.c != Stack.c
+        return "c is the penalty of the combiner that hidden = 0 chooses" if is_idle else None
+
     def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
         members = [member.clone() for member in self.members]
         served = {member.features for member in members}
@@ -45,17 +49,20 @@ class Stack(Model):
             members += [self.each_set.clone(features=(name,)) for name in names]
         self.members_ = [member for member in members if member.can_learn_from(inputs)]
         self.counts_ = labels.sum(axis=0)
-        self.trained_ = bool(self.members_) and not labels.all()
+        known = inputs.known_cells(labels).ravel()
+        present = labels.ravel()[known]
+        self.trained_ = bool(self.members_) and not present.all()
         if not self.trained_:
             return
         rows = self._rows(self._fit_members(inputs, labels))
+        rows = rows if inputs.known is None else rows[known]
         if not self.hidden:
-            self.weights_ = [logistic_weights(rows, labels.ravel(), self.c)]
+            self.weights_ = [logistic_weights(rows, present, self.c)]
             return
         self.scaler_ = Scaler().fit(rows)
         self.scaler_.scale_[-1] = 1  # Small differences between the counts must stay small.
         rows = self.scaler_.transform(rows)
-        self.weights_ = _train_network(rows, labels.ravel(), self.hidden, inputs.seed)
+        self.weights_ = _train_network(rows, present, self.hidden, inputs.seed)
 
     def _fit_members(self, inputs: Inputs, labels: np.ndarray) -> list[np.ndarray]:
         """Evidence to learn from, held out as strictly as the labels allow.
@@ -63,10 +70,10 @@ class Stack(Model):
         Holding out a species' only group or recording leaves no trace of it. Were that usual, the
         combiner would learn that weak evidence means present.
         """
-        if not _can_hold_out(labels, inputs.units()):
+        if not can_hold_out(labels, inputs.units()):
             inputs = replace(inputs, groups=None)
         held_out = parallel_map(lambda member: member.fit_for_stack(inputs, labels), self.members_)
-        if _can_hold_out(labels, inputs.units()):
+        if can_hold_out(labels, inputs.units()):
             return held_out
         return [member.evidence(inputs) for member in self.members_]
 
@@ -89,12 +96,6 @@ class Stack(Model):
             parts.append(np.log(self.counts_ + 30)[None, :, None])
         spread = [np.broadcast_to(part, (*own.shape[:2], part.shape[2])) for part in parts]
         return np.concatenate(spread, axis=2).reshape(own.shape[0] * own.shape[1], -1)
-
-
-def _can_hold_out(labels: np.ndarray, units: np.ndarray) -> bool:
-    """Whether most positives, and enough, are of species that occur in more than one unit."""
-    recurring = [len(np.unique(units[present])) > 1 for present in labels.T]
-    return bool(labels[:, recurring].sum() >= max(labels.sum() / 2, _FEWEST_POSITIVES))
 
 
 def _forward(rows: np.ndarray, weights: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

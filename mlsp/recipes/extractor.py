@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +36,12 @@ class Extractor(Component):
         self.seconds: dict[str, float] = defaultdict(float)
 
     def fit(
-        self, recipe: Recipe, items: Sequence[Item], labels: pd.DataFrame, groups: np.ndarray | None
+        self,
+        recipe: Recipe,
+        items: Sequence[Item],
+        labels: pd.DataFrame,
+        groups: np.ndarray | None,
+        known: np.ndarray | None = None,
     ) -> Inputs:
         """Learn from the training recordings, and return their features."""
         self.sample_rate_, self.seed_ = recipe.sample_rate, recipe.seed or 0
@@ -48,17 +53,26 @@ class Extractor(Component):
         recordings = self._prepared(items, training=True)
         self.columns_: dict[str, list[str]] = {}
         self.medians_: dict[str, np.ndarray] = {}
+        bare = Inputs({}, recordings, self.seed_, groups, known)
+        values = {}
         for key, plugin in self.plugins_.items():
             with self._running(key):
-                plugin.seed = self.seed_
-                plugin.fit(recordings, labels.copy())
+                self._fit_plugin(plugin, bare, labels)
                 self.columns_[key] = [str(column) for column in plugin.columns()]
-        return Inputs(self._sets(recordings, training=True), recordings, self.seed_, groups)
+                if plugin.inner_folds():
+                    values[key] = self._cross_fitted(key, bare, labels)
+                else:
+                    values[key] = self._checked(key, plugin, recordings)
+        return replace(bare, sets=self._sets(values, recordings, training=True))
 
     def transform(self, items: Sequence[Item]) -> Inputs:
         """The features of any recordings."""
         recordings = self._prepared([item.without_annotations() for item in items], training=False)
-        return Inputs(self._sets(recordings, training=False), recordings, self.seed_)
+        values = {}
+        for key, plugin in self.plugins_.items():
+            with self._running(key):
+                values[key] = self._checked(key, plugin, recordings)
+        return Inputs(self._sets(values, recordings, training=False), recordings, self.seed_)
 
     def frame(self, inputs: Inputs) -> pd.DataFrame:
         """Features as a table, with columns named ``set/column``."""
@@ -95,11 +109,34 @@ class Extractor(Component):
             parallel_map(prepare, recordings, "Reading audio")
         return recordings
 
-    def _sets(self, recordings: list[Recording], *, training: bool) -> dict[str, FeatureSet]:
+    def _fit_plugin(self, plugin: Plugin, inputs: Inputs, labels: pd.DataFrame) -> Plugin:
+        complete = inputs.complete_rows()
+        if plugin.learns_from_absence and complete.any():
+            inputs, labels = inputs.take(complete), labels[complete]
+        plugin.seed = self.seed_
+        plugin.fit(inputs.recordings, labels.copy())
+        return plugin
+
+    def _cross_fitted(self, key: str, inputs: Inputs, labels: pd.DataFrame) -> np.ndarray:
+        """Training rows' features from fits without them. The folds never look at the labels."""
+        plugin, units = self.plugins_[key], inputs.units()
+        shuffled = np.random.default_rng(self.seed_).permutation(units.max() + 1)
+        folds = shuffled[units] % plugin.inner_folds()
+        if not folds.any():
+            return self._checked(key, plugin, inputs.recordings)
+        values = np.empty((len(inputs), len(self.columns_[key])), np.float32)
+        for held in (folds == fold for fold in np.unique(folds)):
+            inner = self._fit_plugin(plugin.clone(), inputs.take(~held), labels[~held])
+            values[held] = self._checked(key, inner, inputs.take(held).recordings)
+        return values
+
+    def _sets(
+        self, measured: dict[str, np.ndarray], recordings: list[Recording], *, training: bool
+    ) -> dict[str, FeatureSet]:
         sets = {}
-        for key, plugin in self.plugins_.items():
+        for key, values in measured.items():
+            plugin = self.plugins_[key]
             with self._running(key):
-                values = self._checked(key, plugin, recordings)
                 hz = plugin.column_hz(self.sample_rate_) if self.sample_rate_ else None
             if hz is not None and values.size:
                 unheard = np.array([[r.audio.highest_hz] for r in recordings]) < hz
@@ -111,7 +148,7 @@ class Extractor(Component):
             sets[key] = FeatureSet(values, plugin.column_sources())
         return sets
 
-    def _checked(self, key: str, plugin: Plugin, recordings: list[Recording]) -> np.ndarray:
+    def _checked(self, key: str, plugin: Plugin, recordings: Sequence[Recording]) -> np.ndarray:
         shape = len(recordings), len(self.columns_[key])
         if not recordings:
             return np.zeros(shape, np.float32)

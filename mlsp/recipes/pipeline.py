@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mlsp.component import Component
-from mlsp.data.dataset import Item
+from mlsp.data.dataset import Dataset, Item
+from mlsp.errors import MlspError
 from mlsp.models import Inputs, Model
 from mlsp.parallel import parallel_map, progress, workers
 from mlsp.recipes.extractor import Extractor
@@ -19,18 +20,41 @@ _RECORDINGS_AT_ONCE = 1024
 
 
 class Training(NamedTuple):
-    """Recordings, their labels, and the groups that a split must keep together."""
+    """Recordings, their labels, and the groups that a split must keep together.
+
+    Where ``known`` is False, the label is neither present nor absent. None means all are known.
+    """
 
     items: Sequence[Item]
     labels: pd.DataFrame
     groups: np.ndarray | None = None
+    known: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Training":
+        """Every recording of which anything is known, in the data's own groups."""
+        table = dataset.all_labels()
+        known = table.notna().to_numpy()
+        groups = None if dataset.groups is None else dataset.groups[table.index].factorize()[0]
+        labels = table.fillna(False).astype(bool)
+        return cls(dataset.items_of(table.index), labels, groups, None if known.all() else known)
+
+    def truth(self) -> pd.DataFrame:
+        """The labels, with ``pd.NA`` for any that are unknown."""
+        return (
+            self.labels if self.known is None else self.labels.astype("boolean").where(self.known)
+        )
+
+    def masked(self, scores: np.ndarray) -> np.ndarray:
+        """Scores as the metrics take them, with NaN where the label is unknown."""
+        return scores if self.known is None else np.where(self.known, scores, np.nan)
 
     def take(self, rows: np.ndarray) -> "Training":
         """Just the recordings where ``rows`` is true."""
         items = [item for item, keep in zip(self.items, rows, strict=True) if keep]
-        return Training(
-            items, self.labels[rows], None if self.groups is None else self.groups[rows]
-        )
+        groups = None if self.groups is None else self.groups[rows]
+        known = None if self.known is None or self.known[rows].all() else self.known[rows]
+        return Training(items, self.labels[rows], groups, known)
 
 
 class Fold(NamedTuple):
@@ -86,6 +110,8 @@ class Pipeline(Component):
 def _scores(model: Model, inputs: Inputs, extractor: Extractor) -> np.ndarray:
     """The model's scores, but 0 for digital silence, which training seldom shows it."""
     scores = model.predict(inputs)
+    if np.isnan(scores).any():
+        raise MlspError(f"The model {model.name!r} gives scores that are not numbers.")
     if extractor.sample_rate_:
         scores[[recording.audio.is_silent() for recording in inputs.recordings]] = 0
     return scores
@@ -102,7 +128,9 @@ def search_grid(recipe: Recipe, training: Training) -> tuple[dict[str, Any], Rec
     groups = None if groups is None or len(np.unique(groups)) < 2 else groups
     folds = make_folds(truth, recipe.grid_folds, groups=groups, seed=recipe.seed or 0)
     scores = grid_scores([candidate for _, candidate in candidates], training, folds)
-    values = np.array([METRICS[recipe.grid_metric](truth, found) for found in scores])
+    values = np.array(
+        [METRICS[recipe.grid_metric](truth, found) for found in training.masked(scores)]
+    )
     losses = values if recipe.grid_metric == "hamming_loss" else -values
     return candidates[int(np.nan_to_num(losses, nan=np.inf).argmin())]
 

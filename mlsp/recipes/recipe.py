@@ -43,7 +43,10 @@ class _Document(BaseModel):
 
 @dataclass(frozen=True)
 class Recipe:
-    """See docs/recipes.md. ``grid`` maps dotted paths, such as ``model.c``, to values to try."""
+    """See docs/recipes.md. ``grid`` maps dotted paths, such as ``model.c``, to values to try.
+
+    ``is_saved`` marks one that mlsp wrote, which runs even if a setting in it does nothing.
+    """
 
     name: str
     model: Model
@@ -57,6 +60,7 @@ class Recipe:
     grid_metric: GridMetric = "micro_auc"
     grid_folds: int = 3
     source: Path | None = None
+    is_saved: bool = False
 
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any], name: str = "custom") -> "Recipe":
@@ -135,14 +139,20 @@ class Recipe:
             if not isinstance(spec, dict):
                 return spec
             spec = {key: reroute(value) for key, value in spec.items()}
+            if spec.get("within") in self.features and spec["within"] not in features:
+                spec["within"] = None
             if spec.get("features") is not None:
                 spec["features"] = [k for k in features if is_named(k, spec["features"])] + unseen
             return spec
 
         dropped = tuple(f"features.{key}." for key in self.features if key not in features)
+        needs = replace(self, features=features).needs()
+        lost_its_bags = "bags" in self.needs() - needs
+        dropped += ("segmenter.",) if lost_its_bags else ()
         recipe = replace(
             self,
             features=features,
+            segmenter=None if lost_its_bags else self.segmenter,
             model=Model.build(reroute(self.model.spec())),
             grid={
                 path: values for path, values in self.grid.items() if not path.startswith(dropped)
@@ -150,6 +160,20 @@ class Recipe:
         )
         recipe._check()
         return recipe
+
+    def idle_settings(self) -> Iterator[str]:
+        """Each setting that can do nothing where it stands."""
+        for model in self.model.walk():
+            if cause := model.idle_settings():
+                yield f"model {model.name!r}: {cause}"
+            within = getattr(model, "within", None)
+            for name in [*(model.features or ()), *([within] if within else [])]:
+                matches = [
+                    key for key in self.features if is_named(key, [name]) or is_named(name, [key])
+                ]
+                if not matches:
+                    hint = suggestion(name, self.features).removesuffix(".")
+                    yield f"model {model.name!r}: no feature set is named {name!r}. {hint}"
 
     def candidates(self) -> Iterator[tuple[dict[str, Any], "Recipe"]]:
         """Each point of the grid, and the recipe fixed at it."""
@@ -173,7 +197,8 @@ class Recipe:
                 holder, key = node, int(step) if isinstance(node, list) else step
                 node = holder[key]
             holder[key] = value
-        return replace(Recipe.from_spec(spec, self.name), plugins=self.plugins)
+        fixed = Recipe.from_spec(spec, self.name)
+        return replace(fixed, plugins=self.plugins, is_saved=self.is_saved)
 
     def _check(self) -> None:
         for model in self.model.walk():

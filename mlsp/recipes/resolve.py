@@ -1,11 +1,13 @@
 """Fitting a recipe to what a data set holds."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from mlsp.bags.supervised import ContestPixelForest, PixelForest
-from mlsp.catalog import Plugin
+from mlsp.catalog import Plugin, plugin_file
 from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import own_tables
 from mlsp.errors import MlspError, some, suggestion
@@ -35,7 +37,8 @@ def resolve_recipe(
     With no recipe, the default for what the data holds is taken. Site features are left out of
     data that has no sites. ``weights`` goes to every plugin that has such a parameter.
     """
-    if not len(dataset.labels) or not dataset.labels.any(axis=None):
+    labels = dataset.all_labels()
+    if not labels.any(axis=None):
         raise MlspError(f"{dataset.path}: no recording is labelled with a species.")
     if seed is not None and not 0 <= seed < 2**32:
         raise MlspError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
@@ -44,8 +47,10 @@ def resolve_recipe(
         features = [name.strip() for name in features.split(",") if name.strip()]
     chosen = load_recipe(recipe or _default(holds, bool(features), bool(weights)), plugins=plugins)
     log.info("Recipe: %s%s", chosen.name, "" if recipe else " (the default for this data)")
+    _refuse_idle_settings(chosen, features)
     if features:
         chosen = chosen.with_features(features)
+    _warn_of_unused_plugins(chosen)
     sets = _available(_with_tables(chosen.features, dataset), holds)
     if weights:
         takers = chosen.weighted()
@@ -56,11 +61,57 @@ def resolve_recipe(
         raise MlspError(f"{dataset.path} holds nothing for the features {some(chosen.features)}.")
     chosen = _with_segmenter(chosen.with_features(sets), dataset, holds)
     uses_audio = chosen.segmenter or "audio" in chosen.needs()
+    if chosen.sample_rate and not uses_audio and not features:
+        log.warning("sample_rate does nothing, as the recipe %s reads no audio here.", chosen.name)
+    rate = chosen.sample_rate or analysis_rate(dataset.items_of(labels.index))
     return replace(
         chosen,
-        sample_rate=(chosen.sample_rate or analysis_rate(dataset.labelled)) if uses_audio else None,
+        sample_rate=rate if uses_audio else None,
         seed=next(value for value in (seed, chosen.seed, 0) if value is not None),
     )
+
+
+def _refuse_idle_settings(recipe: Recipe, features: Features) -> None:
+    """Judged with every set that the recipe or the caller names, and at every value of the grid."""
+    if features:
+        added = recipe.with_features(features).features
+        recipe = replace(recipe, features=recipe.features | added)
+    causes = list(recipe.idle_settings())
+    if recipe.grid and not features:
+        by_point = Counter(
+            c for _, fixed in recipe.candidates() for c in set(fixed.idle_settings())
+        )
+        points = math.prod(map(len, recipe.grid.values()))
+        # At one point a setting may have its default, and so not show as idle.
+        causes = [cause for cause, count in by_point.items() if count >= max(points - 1, 1)]
+    if recipe.segmenter and "bags" not in recipe.needs():
+        if any(path.startswith("segmenter.") for path in recipe.grid):
+            causes.append("the grid varies a segmenter that no feature set or model uses")
+        else:
+            log.warning("The [segmenter] does nothing, as no feature set or model needs bags.")
+    for cause in causes:
+        message = f"{recipe.source or recipe.name}: a setting does nothing: {cause}"
+        message += "" if message.endswith("?") else "."
+        if not recipe.is_saved:
+            raise MlspError(message)
+        log.warning("%s", message)
+    if not recipe.grid and (recipe.grid_metric, recipe.grid_folds) != (
+        Recipe.grid_metric,
+        Recipe.grid_folds,
+    ):
+        log.warning("grid_metric and grid_folds do nothing, as %s has no [grid].", recipe.name)
+
+
+def _warn_of_unused_plugins(recipe: Recipe) -> None:
+    used = {
+        plugin_file(base) for plugin in recipe.features.values() for base in type(plugin).__mro__
+    }
+    for file in recipe.plugins:
+        names = [
+            name for name, kind in Plugin.registry.items() if plugin_file(kind) == file.resolve()
+        ]
+        if names and file.resolve() not in used:
+            log.warning("The plugins of %s are not used. Name %s in --features.", file, some(names))
 
 
 def _default(holds: set[str], named_features: bool, weights: bool) -> str:

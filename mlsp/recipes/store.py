@@ -13,14 +13,16 @@ import pandas as pd
 import tomli_w
 
 from mlsp.catalog import load_plugins
-from mlsp.data.table import read_text
+from mlsp.data.outputs import RECIPE, replacing
+from mlsp.data.text import read_text
 from mlsp.errors import MlspError, suggestion
-from mlsp.files import PathLike, file_digest, write_text
+from mlsp.files import PathLike, file_digest
 from mlsp.recipes.recipe import Recipe
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 RecipeLike = Recipe | PathLike
 _BUILT_IN = Path(__file__).with_name("builtin")
+_ONLY_ALL_IN_A_SAVED_RECIPE = {"description", "plugins", "grid_metric", "grid_folds", "grid"}
 _PATH_KEYS = ("plugins", "file", "weights")
 
 
@@ -59,12 +61,12 @@ def portable_spec(recipe: Recipe, folder: Path) -> dict[str, Any]:
     return spec
 
 
-def save_recipe(recipe: Recipe, path: PathLike, *, comment: str = "") -> None:
+def save_recipe(recipe: Recipe, path: PathLike, *, comment: str = "", force: bool = False) -> None:
     """Write a recipe as TOML, with every setting spelt out."""
     header = "".join(f"# {line}\n" for line in comment.splitlines())
-    write_text(
-        path, header + tomli_w.dumps(_without_none(portable_spec(recipe, Path(path).parent)))
-    )
+    body = tomli_w.dumps(_without_none(portable_spec(recipe, Path(path).parent)))
+    with replacing(RECIPE, path, force=force) as partial:
+        partial.write_bytes((header + body).encode(errors="backslashreplace"))
 
 
 def _find(recipe: PathLike) -> Path:
@@ -86,7 +88,8 @@ def _read(path: Path) -> Recipe:
         else:
             spec = tomllib.loads(text)
         spec = with_paths(spec, lambda relative: str(path.parent / relative))
-        return replace(Recipe.from_spec(spec, name), source=path)
+        is_saved = spec.keys() >= _ONLY_ALL_IN_A_SAVED_RECIPE
+        return replace(Recipe.from_spec(spec, name), source=path, is_saved=is_saved)
     except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
         raise MlspError(f"{path}: {error}.") from None
     except MlspError as error:
@@ -100,6 +103,9 @@ def _from_record(record: Any, folder: Path) -> tuple[str, Any]:
         for file, digest in record["files"].items():
             if file_digest(folder / file) != digest:
                 raise MlspError(f"{folder / file} has changed since the record was written.")
+        if record["format_version"] == 1:  # Its site priors counted each training row's own label.
+            for settings in record["recipe"]["features"].values():
+                settings.update({"folds": 0} if settings.get("plugin") == "site-prior" else {})
         return record["recipe_name"], record["recipe"] | {"seed": record["seed"]}
     except (KeyError, TypeError, AttributeError):
         raise MlspError("This is not a submission's record.") from None

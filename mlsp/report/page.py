@@ -1,4 +1,4 @@
-"""The parts of a page, and writing one. Jinja escapes all text."""
+"""The parts of a page, and rendering one. Jinja escapes all text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
-from mlsp.files import PathLike, write_text
 from mlsp.report.tables import cells
 
 
@@ -33,11 +32,11 @@ class Section:
     cards: Sequence[Card] = ()
 
 
-def write_page(path: PathLike, title: str, notes: list[str], sections: list[Section]) -> None:
-    """Write one file that needs no other, and runs no script."""
+def render_page(title: str, notes: list[str], sections: list[Section]) -> str:
+    """One file that needs no other, and runs no script."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
     )
     environment.filters["cells"] = cells
     template = environment.get_template("page.html")
-    write_text(path, template.render(title=title, notes=notes, sections=sections))
+    return template.render(title=title, notes=notes, sections=sections)

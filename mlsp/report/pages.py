@@ -8,24 +8,25 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
-from mlsp.audio import decode
 from mlsp.audio.clip import Clip
 from mlsp.contest.ablation import Ablation
 from mlsp.contest.cv import CrossValidation
 from mlsp.contest.explain import key_templates, worst_mistakes
 from mlsp.contest.leaderboard import Leaderboard
 from mlsp.contest.segmentation import Segmentation
-from mlsp.errors import some
-from mlsp.files import PathLike, atomic, check_outputs
+from mlsp.data.outputs import PICTURE, check_outputs, replacing, report_kind
+from mlsp.errors import MlspError, some
+from mlsp.files import PathLike
 from mlsp.parallel import progress, workers
 from mlsp.report import plots
 from mlsp.report.media import STYLE, audio_uri, figure_uri, picture_uri
-from mlsp.report.page import Card, Section, write_page
+from mlsp.report.page import Card, Section, render_page
 from mlsp.survey.scan import Scan
 
 _MISTAKES_OF_EACH_KIND, _TEMPLATES_PER_SPECIES = 6, 3
 _TOP_DETECTIONS, _SPECIES_DRAWN, _ENTRIES_DRAWN = 12, 40, 60
 _LONGEST_EXCERPT_SECONDS = 20
+_COMMANDS = {CrossValidation: "cv", Ablation: "ablate", Leaderboard: "leaderboard", Scan: "scan"}
 Page = tuple[str, list[str], list[Section]]
 
 
@@ -33,29 +34,35 @@ def write_report(
     result: CrossValidation | Ablation | Leaderboard | Scan,
     path: PathLike,
     *,
+    force: bool = False,
     jobs: int | None = None,
 ) -> None:
     """Write the result of a cross-validation, ablation, leaderboard or scan as one HTML page."""
-    check_outputs([path], result.inputs())
+    kind = report_kind(_COMMANDS[type(result)])
+    check_outputs({kind: path}, result.inputs(), force=force)
     with workers(jobs), matplotlib.rc_context(STYLE):
         if isinstance(result, CrossValidation):
-            write_page(path, *_cross_validation(result))
+            page = _cross_validation(result)
         elif isinstance(result, Ablation):
-            write_page(path, *_ablation(result))
+            page = _ablation(result)
         elif isinstance(result, Leaderboard):
-            write_page(path, *_leaderboard(result))
+            page = _leaderboard(result)
         else:
-            write_page(path, *_scan(result))
+            page = _scan(result)
+    with replacing(kind, path, force=force) as partial:
+        partial.write_bytes(render_page(*page).encode(errors="backslashreplace"))
 
 
-def draw_segments(result: Segmentation, folder: PathLike) -> list[Path]:
+def draw_segments(result: Segmentation, folder: PathLike, *, force: bool = False) -> list[Path]:
     """Write a picture of each recording's segments, and return the paths."""
     names = [re.sub(r"[^\w.@-]+", "_", item.id) for item in result.items]
     paths = [Path(folder, f"{name}.segments.png") for name in names]
-    check_outputs(paths, [item.mask.path for item in result.items if item.mask])
+    masks = [item.mask.path for item in result.items if item.mask]
+    for path in paths:
+        check_outputs({PICTURE: path}, masks, force=force)
     for item, path in progress(zip(result.items, paths, strict=True), len(paths), "Drawing"):
         assert item.clip is not None
-        with atomic(path) as partial, warnings.catch_warnings():
+        with replacing(PICTURE, path, force=force) as partial, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = plots.segmentation_figure(item.clip, result.segmenter, item.id)
             figure.savefig(partial, format="png")
@@ -82,10 +89,11 @@ def _cross_validation(result: CrossValidation) -> Page:
     if any(dataset.species_names.values()):
         species.insert(1, "name", species["species"].map(dataset.species_names))
     clips = {item.id: item.clip for item in dataset.items}
+    labels = result.truth.fillna(False).astype(bool)
     mistakes = [
         _listen(
             f"{'Missed' if present else 'False alarm'}: {name}, score {score:.3f}",
-            f"{key}. Labelled: {some(result.truth.columns[result.truth.loc[key]]) or 'nothing'}.",
+            f"{key}. Labelled: {some(labels.columns[labels.loc[key]]) or 'nothing'}.",
             clips[key],
         )
         for key, name, score, present in worst_mistakes(result, _MISTAKES_OF_EACH_KIND).to_numpy()
@@ -137,8 +145,9 @@ def _ablation(result: Ablation) -> Page:
     text = (
         "Against the first row, with 95% paired bootstrap intervals. Grey ones include no change."
     )
+    truth = result.dataset.all_labels()
     by_species = "The change in a species' AUC when a set is left out, or under another recipe."
-    roc = plots.roc_figure(result.dataset.labels, result.predictions)
+    roc = plots.roc_figure(truth, result.predictions)
     sections = [
         Section("What changes the score", text, figure_uri(figure), table),
         Section(
@@ -147,7 +156,7 @@ def _ablation(result: Ablation) -> Page:
         Section("ROC curves", "From the first repeat.", figure_uri(roc)),
         Section("Species", by_species, table=result.per_species.sort_values("change")),
     ]
-    notes = [f"{len(result.dataset.labels)} recordings. Every row uses the same folds."]
+    notes = [f"{len(truth)} recordings. Every row uses the same folds."]
     return f"Ablation on {result.dataset.path.resolve().name}", notes, sections
 
 
@@ -170,7 +179,7 @@ def _leaderboard(result: Leaderboard) -> Page:
 
 
 def _scan(result: Scan) -> Page:
-    effort, counts = result.tally.by_hour()
+    effort, surveyed, counts = result.tally.by_hour()
     totals = counts.sum().sort_values(ascending=False, kind="stable")
     totals = totals[totals > 0]
     sections = [
@@ -181,28 +190,27 @@ def _scan(result: Scan) -> Page:
         ("date", "day", ""),
         ("hour", "hour", -1),
     ):
-        hours = effort.groupby(level=level).sum().drop(unknown, errors="ignore") / 3600
-        if len(hours) and len(totals):
-            found = counts[totals.index[:_SPECIES_DRAWN]].groupby(level=level).sum()
-            rates = found.loc[hours.index].div(hours, axis=0).T
+        seconds = surveyed.groupby(level=level).sum().drop(unknown, errors="ignore")
+        if len(seconds) and len(totals):
+            drawn = totals.index[:_SPECIES_DRAWN]
+            hours = seconds[drawn].where(seconds[drawn] > 0) / 3600
+            rates = (counts[drawn].groupby(level=level).sum().loc[hours.index] / hours).T
             if level != "site":
                 rates = rates.reindex(columns=range(24) if level == "hour" else _days(hours.index))
             figure = figure_uri(plots.heat_figure(rates, "Detections per recorded hour"))
-            text = "The commonest species. Grey means that nothing was recorded."
+            text = "The commonest species. Grey means not surveyed."
             sections.append(Section(f"Species by {heading}", text, figure))
     cards = []
     for score, species, source, start, end in sorted(
         result.tally.best.values(), key=lambda example: -example.score
     )[:_TOP_DETECTIONS]:
-        rate = source.info.sample_rate
-        last = min(end, start + _LONGEST_EXCERPT_SECONDS * rate)
-        samples = decode.read(source.path, start, last, channel=source.channel)
-        clip = replace(Clip.from_samples(samples, rate), start=start / rate)
-        cards.append(
-            _listen(
-                f"{species}, score {score:.3f}", f"{source.name} at {start / rate:.1f} s.", clip
-            )
-        )
+        rate, channel = source.info.sample_rate, source.listening.channel
+        clip = Clip(source.path, start / rate, end / rate, channels=(channel,) if channel else None)
+        title, text = f"{species}, score {score:.3f}", f"{source.name} at {start / rate:.1f} s."
+        try:
+            cards.append(_listen(title, text, clip))
+        except MlspError:
+            cards.append(Card(title, f"{text} The file can no longer be read."))
     sections.append(
         Section("Top detections", "The best of each species. Check by ear.", cards=cards)
     )
@@ -210,7 +218,7 @@ def _scan(result: Scan) -> Page:
         sections.append(Section("Skipped files", table=result.skipped))
     return (
         "Scan",
-        [f"{len(result.files)} files, {effort.sum() / 3600:.2f} hours scanned."],
+        [f"{len(result.files)} files, {effort.sum() / 3600:.2f} hours of effort."],
         sections,
     )
 

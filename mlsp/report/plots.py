@@ -10,6 +10,7 @@ from mlsp.audio.noise import whiten_for_features
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp.bags.segmenter import Segmenter
 from mlsp.scoring import metrics
+from mlsp.scoring.evaluation import judged
 
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#d1600f", "#8793a0"
 _MOST_CURVES, _MOST_TICKS, _LONGEST_LABEL = 8, 24, 48
@@ -22,7 +23,7 @@ def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Fig
     axes = figure.subplots()
     lines, labels = [], []
     for name, scores in list(predictions.items())[:_MOST_CURVES]:
-        pair = truth.to_numpy(bool), scores.to_numpy(float)
+        pair = [table.to_numpy() for table in judged(truth, scores)]
         curve = metrics.roc_curve(*pair)
         lines += axes.plot(curve["false_positive_rate"], curve["true_positive_rate"], linewidth=1.3)
         labels.append(f"{metrics.micro_auc(*pair):.3f}  {_short(name)}")

@@ -26,9 +26,9 @@ def cells(frame: pd.DataFrame) -> tuple[list[str], list[bool], list[tuple[str, .
 
 def _texts(column: pd.Series) -> list[str]:
     sign = "+" if str(column.name).startswith(_SIGNED) else ""
-    form = ""
+    form, stem = "", str(column.name).removesuffix("_low").removesuffix("_high")
     if pd.api.types.is_float_dtype(column):
-        form = f"{sign}.{_DECIMALS.get(str(column.name), 4)}f"
+        form = f"{sign}.{_DECIMALS.get(stem, 4)}f"
     elif pd.api.types.is_integer_dtype(column):
         form = f"{sign}d"
     return ["" if pd.isna(value) else format(value, form) for value in column]

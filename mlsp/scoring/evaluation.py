@@ -12,7 +12,10 @@ from mlsp.scoring.intervals import RESAMPLES, bootstrap_weights, interval
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """``truth`` and ``predictions`` share rows and columns. Intervals resample ``groups`` whole."""
+    """``truth`` and ``predictions`` share rows and columns. Intervals resample ``groups`` whole.
+
+    ``truth`` holds ``pd.NA`` where a label is unknown, and no metric counts those cells.
+    """
 
     truth: pd.DataFrame
     predictions: pd.DataFrame
@@ -21,12 +24,12 @@ class Evaluation:
     @cached_property
     def scores(self) -> dict[str, float]:
         """Every metric, by name."""
-        return metrics.all_scores(self.truth, self.predictions)
+        return metrics.all_scores(*judged(self.truth, self.predictions))
 
     @cached_property
     def per_species(self) -> pd.DataFrame:
         """Each species' count of positives, AUC and average precision."""
-        return metrics.per_species(self.truth, self.predictions)
+        return metrics.per_species(*judged(self.truth, self.predictions))
 
     @cached_property
     def interval(self) -> tuple[float, float]:
@@ -39,4 +42,10 @@ class Evaluation:
         return metrics.roc_curve(*self._arrays())
 
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.truth.to_numpy(bool), self.predictions.to_numpy(float)
+        present, scores = judged(self.truth, self.predictions)
+        return present.to_numpy(), scores.to_numpy(float)
+
+
+def judged(truth: pd.DataFrame, predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The pair as the metrics take it: booleans, and scores that are NaN where truth is unknown."""
+    return truth.fillna(False).astype(bool), predictions.mask(truth.isna().to_numpy())

@@ -6,7 +6,8 @@ from mlsp.errors import MlspError
 
 RESAMPLES = 1000
 _MOST_RESAMPLES = 100_000
-_FEWEST_GROUPS = 5
+FEWEST_GROUPS = 5
+_Z = 1.96
 
 
 def bootstrap_weights(
@@ -18,7 +19,7 @@ def bootstrap_weights(
     """
     if not 1 <= resamples <= _MOST_RESAMPLES:
         raise MlspError(f"resamples must be from 1 to {_MOST_RESAMPLES:,}, not {resamples}.")
-    if groups is None or len(np.unique(groups)) < _FEWEST_GROUPS:
+    if groups is None or len(np.unique(groups)) < FEWEST_GROUPS:
         groups = np.arange(recordings)
     distinct, unit_of = np.unique(groups, return_inverse=True)
     random, count = np.random.default_rng(seed), len(distinct)
@@ -27,6 +28,14 @@ def bootstrap_weights(
         for _ in range(resamples)
     ]
     return np.array(draws)[:, unit_of]
+
+
+def wilson(hits: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's 95% interval of each share, which stays wide when all or none of a few are hits."""
+    counts = np.where(counts > 0, counts, np.nan)
+    centre = (hits + _Z**2 / 2) / (counts + _Z**2)
+    reach = _Z * np.sqrt(hits * (counts - hits) / counts + _Z**2 / 4) / (counts + _Z**2)
+    return np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1)
 
 
 def interval(values: np.ndarray) -> tuple[float, float]:

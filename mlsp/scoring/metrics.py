@@ -4,6 +4,7 @@ Conventions
 -----------
 ``truth`` is boolean and ``scores`` is float, both (recordings, species).
 
+- A score of NaN marks a cell whose truth is unknown. Every metric leaves it out.
 - A species is predicted present when its score is above 0.5.
 - In an AUC a tie counts half. In rank loss, one-error and coverage it counts against the scores.
 - A recording with no species counts in the AUCs, average precision and Hamming loss. It has no
@@ -27,16 +28,18 @@ def weighted_auc(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> 
     Scores are sorted once. Negatives fall into slots between, or on, the positives' levels, and
     a sparse product then weighs every slot for all resamples together.
     """
-    levels, level_of = np.unique(scores[truth], return_inverse=True)
-    negatives = scores[~truth]
+    known = ~np.isnan(scores)
+    is_present, is_absent = truth & known, ~truth & known
+    levels, level_of = np.unique(scores[is_present], return_inverse=True)
+    negatives = scores[is_absent]
     slot_of = np.searchsorted(levels, negatives) + np.searchsorted(levels, negatives, "right")
 
     def counts(slots: np.ndarray, cells: np.ndarray, size: int) -> scipy.sparse.csr_array:
         entries = (np.ones(len(slots)), (slots, np.nonzero(cells)[0]))
         return scipy.sparse.csr_array(entries, shape=(size, len(truth)))
 
-    present = counts(level_of, truth, len(levels))
-    absent = counts(slot_of, ~truth, 2 * len(levels) + 1)
+    present = counts(level_of, is_present, len(levels))
+    absent = counts(slot_of, is_absent, 2 * len(levels) + 1)
     results = []
     step = max(_VALUES_AT_ONCE // max(absent.shape), 1)
     for first in range(0, len(weights), step):
@@ -54,12 +57,19 @@ def micro_auc(truth: np.ndarray, scores: np.ndarray) -> float:
     return float(weighted_auc(truth, scores, np.ones((1, len(truth))))[0])
 
 
+def known_cells(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both arrays, flat, without the cells whose truth is unknown."""
+    known = ~np.isnan(scores)
+    return truth[known], scores[known]
+
+
 def counts_by_threshold(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each distinct score, descending, with the true and false positives at or above it."""
-    order = np.argsort(-scores, axis=None, kind="stable")
-    ordered = scores.ravel()[order]
+    truth, scores = known_cells(truth, scores)
+    order = np.argsort(-scores, kind="stable")
+    ordered = scores[order]
     last_of_tie = np.flatnonzero(np.diff(ordered, append=-np.inf))
-    hits = np.cumsum(truth.ravel()[order])[last_of_tie]
+    hits = np.cumsum(truth[order])[last_of_tie]
     return ordered[last_of_tie], hits, last_of_tie + 1 - hits
 
 
@@ -77,7 +87,7 @@ def roc_curve(truth: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
 
 def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:
     """Precision averaged over the positives, without interpolation."""
-    if not truth.any():
+    if not known_cells(truth, scores)[0].any():
         return np.nan
     _, hits, misses = counts_by_threshold(truth, scores)
     return float(np.diff(hits, prepend=0) @ (hits / (hits + misses)) / hits[-1])
@@ -85,7 +95,8 @@ def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:
 
 def hamming_loss(truth: np.ndarray, scores: np.ndarray) -> float:
     """The share of wrong decisions."""
-    return float(np.mean((scores > THRESHOLD) != truth))
+    truth, scores = known_cells(truth, scores)
+    return _mean((scores > THRESHOLD) != truth)
 
 
 def rank_loss(truth: np.ndarray, scores: np.ndarray) -> float:
@@ -93,7 +104,7 @@ def rank_loss(truth: np.ndarray, scores: np.ndarray) -> float:
     return _mean(
         [
             np.mean(row[present][:, None] <= row[~present])
-            for present, row in zip(truth, scores, strict=True)
+            for present, row in map(known_cells, truth, scores)
             if present.any() and not present.all()
         ]
     )
@@ -101,7 +112,7 @@ def rank_loss(truth: np.ndarray, scores: np.ndarray) -> float:
 
 def one_error(truth: np.ndarray, scores: np.ndarray) -> float:
     """How often a recording's top species is absent."""
-    top = scores == scores.max(axis=1, keepdims=True)
+    top = scores == np.fmax.reduce(scores, axis=1, keepdims=True)
     return _mean((top & ~truth).any(axis=1)[truth.any(axis=1)])
 
 

@@ -3,8 +3,32 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from mlsp.errors import MlspError
+
+_FEWEST_POSITIVES = 10
+
+
+def can_hold_out(labels: np.ndarray, groups: np.ndarray) -> bool:
+    """Whether most positives, and enough, are of species that occur in more than one group."""
+    recurring = [len(np.unique(groups[present])) > 1 for present in labels.T]
+    return bool(labels[:, recurring].sum() >= max(labels.sum() / 2, _FEWEST_POSITIVES))
+
+
+def joined_groups(*groupings: Sequence[object] | np.ndarray) -> np.ndarray:
+    """Group numbers that keep together whatever any of the groupings does."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components  # Slow to import, and seldom needed.
+
+    count = len(groupings[0])
+    numbers = [pd.factorize(np.asarray(grouping, object))[0] for grouping in groupings]
+    links = np.concatenate([count * place + found for place, found in enumerate(numbers, start=1)])
+    size = count * (len(groupings) + 1)
+    edges = np.tile(np.arange(count), len(groupings)), links
+    graph = coo_array((np.ones(len(links)), edges), shape=(size, size))
+    components: np.ndarray = connected_components(graph, directed=False)[1][:count]
+    return components
 
 
 def stratify(

@@ -10,8 +10,9 @@ import numpy as np
 
 from mlsp import cache
 from mlsp.errors import MlspError
-from mlsp.files import file_digest
 from mlsp.survey.plan import Piece
+
+_RUNNING = "running"
 
 
 class Checkpoints:
@@ -19,30 +20,27 @@ class Checkpoints:
 
     def __init__(self, folder: Path, model_digest: str) -> None:
         self.folder, self.model_digest = folder, model_digest
+        self.last_run_died = (folder / _RUNNING).exists()
         self.finished = False
 
     def read(self, piece: Piece) -> np.ndarray | None:
-        """A piece's scores, if they were saved whole."""
+        """A piece's records, if they were saved whole."""
         key = self._key(piece)
         return cache.read_entry(self.folder / f"{key}.piece", key)
 
-    def write(self, piece: Piece, scores: np.ndarray) -> None:
-        """Save a piece's scores."""
+    def write(self, piece: Piece, records: np.ndarray) -> None:
+        """Save a piece's records."""
         key = self._key(piece)
-        cache.write_entry(self.folder / f"{key}.piece", key, scores)
+        cache.write_entry(self.folder / f"{key}.piece", key, records)
 
-    def note_written(self, path: Path) -> None:
-        """Record an output's content, so that a resumed scan knows it from a corrected one."""
-        (self.folder / f"{file_digest(path)}.written").touch()
-
-    def wrote(self, path: Path) -> bool:
-        """Whether an unfinished scan wrote this very content."""
-        return (self.folder / f"{file_digest(path)}.written").exists()
+    def holds(self, piece: Piece) -> bool:
+        """Whether a piece was saved whole."""
+        return self.read(piece) is not None
 
     def _key(self, piece: Piece) -> str:
         source = piece.source
-        audio = source.path, source.stamp, source.channel, source.site
-        windows = source.window, source.hop, piece.first, piece.last
+        audio = source.path, source.stamp, source.site
+        windows = tuple(source.listening), piece.first, piece.last
         return cache.digest(self.model_digest, cache.code_version(), audio, windows)
 
 
@@ -61,11 +59,13 @@ def open_checkpoints(output: Path | None, model_digest: str) -> Iterator[Checkpo
     except filelock.Timeout:
         raise MlspError(f"Another scan is writing {output}.") from None
     try:
+        (folder / _RUNNING).touch()
         yield checkpoints
-        for pattern in ("*.piece", "*.written", ".*.partial") if checkpoints.finished else ():
+        for pattern in ("*.piece", ".*.partial") if checkpoints.finished else ():
             for path in folder.glob(pattern):
                 path.unlink()
     finally:
+        (folder / _RUNNING).unlink(missing_ok=True)
         lock.release()
         with contextlib.suppress(OSError):  # The folder stays if there is anything to resume.
             (folder / "lock").unlink(missing_ok=True)

@@ -1,19 +1,52 @@
 """A trained model, and its file."""
 
+import functools
+import logging
 import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import numpy as np
 import pandas as pd
+from pydantic import BaseModel, Field, ValidationError
 
-from mlsp import state
+from mlsp import limits, state
+from mlsp.audio.clip import USABLE_SHARE_OF_RATE, Clip
 from mlsp.catalog import load_plugins
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, file_digest, write_bytes
+from mlsp.data.dataset import Item
+from mlsp.data.outputs import MODEL, replacing
+from mlsp.errors import MlspError, some
+from mlsp.files import PathLike, file_digest
 from mlsp.recipes.pipeline import Pipeline
+
+log = logging.getLogger("mlsp")
+
+
+class _About(BaseModel):
+    recipe_name: str
+    sites: list[str]
+    audio: list[str]
+    not_learnt: list[str]
+
+
+class _Species(BaseModel):
+    species: list[str]
+    positives: list[int]
+    threshold: list[Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]]
+    lowest_hz: list[float | None]
+
+
+class _Header(BaseModel):
+    """The parts of a model's manifest that a scan relies on, and that a person might edit."""
+
+    window: Annotated[float, Field(gt=0, le=limits.TRAINING_CLIP_SECONDS, strict=True)]
+    plugin_files: dict[str, str]
+    scores: dict[str, float | None]
+    species: _Species
+    about: _About
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +54,10 @@ class TrainedModel:
     """A fitted pipeline, and what a scan needs to know about it.
 
     ``species`` gives each one's name, training count, threshold, the precision and recall to
-    expect at it, and the frequency above which most of its sound lies. ``scores`` are from
-    cross-validation. ``window`` is the median training clip in seconds. ``about`` holds the
-    resolved recipe, versions, training sites and digests of the training audio.
+    expect at it with their intervals, and for a plainly high species, ``lowest_hz``. ``scores`` are
+    from cross-validation, with ``new_site_`` ones if there were sites. ``window`` is the median
+    training clip in seconds. ``about`` holds the resolved recipe, versions, training sites, digests
+    of the training audio, and the species that the labels could not teach.
     """
 
     pipeline: Pipeline
@@ -36,6 +70,21 @@ class TrainedModel:
     @property
     def sample_rate(self) -> int:
         return int(self.pipeline.extractor_.sample_rate_ or 0)
+
+    @functools.cached_property
+    def is_learnt(self) -> np.ndarray:
+        """For each species, whether training had recordings both with it and without it."""
+        return ~self.species["species"].isin(self.about["not_learnt"]).to_numpy()
+
+    def is_in_band(self, sample_rate: int) -> np.ndarray:
+        """For each species, whether a recording at this rate can hold its sound."""
+        top_hz = USABLE_SHARE_OF_RATE * sample_rate if sample_rate < self.sample_rate else np.inf
+        return ~(self.species["lowest_hz"].to_numpy() > top_hz)
+
+    def can_find(self, sample_rate: int) -> np.ndarray:
+        """For each species, whether a recording at this rate is a survey of it."""
+        surveyed: np.ndarray = self.is_learnt & self.is_in_band(sample_rate)
+        return surveyed
 
     def weights(self) -> list[Path]:
         """The files that the model's plugins read."""
@@ -55,9 +104,10 @@ class TrainedModel:
         }
         return state.dumps("model", header, self.pipeline)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the model: a zip archive of JSON and plain arrays."""
-        write_bytes(path, self.to_bytes())
+        with replacing(MODEL, path, force=force) as partial:
+            partial.write_bytes(self.to_bytes())
 
 
 def load_model(
@@ -78,6 +128,9 @@ def load_model(
     ]
 
     def restore(header: dict[str, Any], content: Callable[[], Any]) -> TrainedModel:
+        is_version_1 = header["format_version"] == 1
+        header = _from_version_1(header) if is_version_1 else header
+        _check_header(header)
         for digest, name in header["plugin_files"].items():
             if digest not in offered:
                 raise MlspError(
@@ -89,13 +142,57 @@ def load_model(
         pipeline = Pipeline.build(content())
         for plugin in pipeline.extractor_.plugins_.values():
             plugin.attach(networks)
-        numbers = dict.fromkeys(("threshold", "precision", "recall", "lowest_hz"), float)
-        species = pd.DataFrame(header["species"]).astype(numbers)
+        species = pd.DataFrame(header["species"])
+        species = species.astype(
+            dict.fromkeys(species.columns.drop(["species", "name", "positives"]), float)
+        )
         if list(species["species"]) != pipeline.species_:
             raise ValueError("its two lists of species differ")
         scores = {k: math.nan if v is None else v for k, v in header["scores"].items()}
-        return TrainedModel(
+        loaded = TrainedModel(
             pipeline, species, scores, float(header["window"]), header["about"], needed
         )
+        if is_version_1:
+            _try_out(loaded)
+        return loaded
 
-    return state.load(model, "model", restore)
+    loaded = state.load(model, "model", restore)
+    if unused := [
+        *(set(offered.values()) - set(loaded.plugins)),
+        *(set(networks) - set(loaded.weights())),
+    ]:
+        log.warning(
+            "The model was not trained with these files, so they are not used: %s.", some(unused)
+        )
+    return loaded
+
+
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    """Its ``lowest_hz`` was often another bird's, and must not rule a species out of a survey."""
+    species, about = header["species"], header["about"]
+    counts = zip(species["species"], species["positives"], strict=True)
+    not_learnt = [name for name, count in counts if count in (0, len(about["audio"]))]
+    return header | {
+        "species": species | {"lowest_hz": [None] * len(species["species"])},
+        "about": about | {"not_learnt": not_learnt},
+    }
+
+
+def _check_header(header: dict[str, Any]) -> None:
+    try:
+        _Header.model_validate(header)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+
+
+def _try_out(model: TrainedModel) -> None:
+    """Version 1 has no checksum, so an edit shows only when the model is run."""
+    rate = model.sample_rate
+    noise = np.random.default_rng(0).normal(size=rate)
+    try:
+        with np.errstate(all="ignore"):
+            model.pipeline.predict([Item("trial", Clip.from_samples(noise, rate))])
+    except MlspError as error:
+        if not isinstance(error.__cause__, ImportError):
+            raise ValueError(str(error).removesuffix(".")) from error

@@ -1,64 +1,84 @@
-"""What a scan will read: files, their sites and clocks, and their windows in samples."""
+"""What a scan will read: files, and their windows in runs that are scored together."""
 
-import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from mlsp.audio.clock import start_time
-from mlsp.audio.decode import AUDIO_SUFFIXES, AudioInfo, probe
-from mlsp.data.names import fold
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, stamp, visible_files
+from mlsp.audio.info import AudioInfo
+from mlsp.audio.windows import Tiling, stretches_to_score
+from mlsp.survey.deployments import Deployment
 
-SiteFrom = Literal["auto", "folder", "name"]
 _WINDOWS_AT_ONCE, _SAMPLES_AT_ONCE = 32, 12_000_000
-_BEFORE_CLOCK = re.compile(r"(.+?)(?:_+\d(?:\+\d)?_)?[_$-]\d{8}[_T$-]\d{6}")
-_NOT_A_SITE = re.compile(r"data\d?|audio|wavs?|src_wavs|essential_data|recordings|[\d_-]{8,}|\d{4}")
+_SHORTEST_SHARE_OF_TRAINED, _ALWAYS_LONG_ENOUGH_SECONDS = 0.1, 0.5
+
+
+class Listening(NamedTuple):
+    """How every file is cut: the seconds of a window, of a hop, and of the model's own window."""
+
+    window: float
+    hop: float
+    trained: float
+    channel: int | None = None
 
 
 @dataclass(frozen=True)
 class Source:
-    """One audio file. ``name`` is its path as typed. ``window`` and ``hop`` are seconds."""
+    """One audio file. ``typed`` is its path as it was found, and ``path`` has links followed.
+
+    ``clock`` is its start, and ``zone`` that of its local days. ``not_effort`` says why it must be
+    left out of the totals, if it must.
+    """
 
     name: str
+    typed: Path
     path: Path
     stamp: tuple[int, int, int]
     info: AudioInfo
-    site: str | None
-    clock: datetime | None
-    window: float
-    hop: float
-    channel: int | None
+    listening: Listening
+    site: str | None = None
+    clock: datetime | None = None
+    zone: tzinfo | None = None
+    deployment: Deployment | None = None
+    not_effort: str = ""
 
     @property
-    def windows(self) -> int:
-        """Windows go on until one reaches the end of the file. That one may be shorter."""
-        length, step = self._samples()
-        count = max(math.floor((self.info.frames - length) / step), 0) + 1
-        uncovered = round((count - 1) * step) + length < self.info.frames
-        return count + (uncovered and round(count * step) < self.info.frames)
+    def tiling(self) -> Tiling:
+        window, hop, _, _ = self.listening
+        return Tiling(self.info.frames, self.info.sample_rate, window, hop)
 
-    def spans(self, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
-        """Start and end samples. Each is rounded on its own, so that errors never add up."""
-        length, step = self._samples()
-        starts = np.rint(np.arange(first, last) * step).astype(np.int64)
-        return starts, np.minimum(starts + length, self.info.frames)
+    @property
+    def is_too_short(self) -> bool:
+        """Whether the whole file is a sliver, in which a model would find what is not there."""
+        shortest = _SHORTEST_SHARE_OF_TRAINED * self.listening.trained
+        return self.info.seconds < min(shortest, _ALWAYS_LONG_ENOUGH_SECONDS)
+
+    def local_times(self, starts: np.ndarray) -> list[datetime]:
+        """The times of these samples. Empty for a file with no clock."""
+        if self.clock is None:
+            return []
+        times = [self.clock + timedelta(seconds=start) for start in starts / self.info.sample_rate]
+        return [time.astimezone(self.zone) for time in times] if self.zone else times
+
+    def stretches(self, start: int, end: int) -> list[tuple[int, int]]:
+        """The audio that the model hears for a window."""
+        trained = max(round(self.listening.trained * self.info.sample_rate), 1)
+        return stretches_to_score(
+            start, end, frames=self.info.frames, window=self.tiling.length, trained=trained
+        )
 
     def pieces(self) -> Iterator["Piece"]:
-        """Runs of windows that are small enough to decode at once."""
-        fitting = _SAMPLES_AT_ONCE // (max(self._samples()) * self.info.channels)
-        size = int(min(max(fitting, 1), _WINDOWS_AT_ONCE))
-        count = self.windows
+        """Runs of windows that are small enough to decode and score at once."""
+        window, hop, trained, _ = self.listening
+        samples = max(window, hop) * self.info.sample_rate * self.info.channels
+        stretches = len(self.stretches(0, self.tiling.length))
+        heard = trained * self.info.sample_rate * stretches
+        fitting = min(_SAMPLES_AT_ONCE // max(samples, heard), _WINDOWS_AT_ONCE // stretches)
+        size, count = max(int(fitting), 1), self.tiling.windows
         return (Piece(self, first, min(first + size, count)) for first in range(0, count, size))
-
-    def _samples(self) -> tuple[int, float]:
-        return max(round(self.window * self.info.sample_rate), 1), self.hop * self.info.sample_rate
 
 
 class Piece(NamedTuple):
@@ -70,54 +90,12 @@ class Piece(NamedTuple):
 
     def spans(self) -> tuple[np.ndarray, np.ndarray]:
         """Start and end samples."""
-        return self.source.spans(self.first, self.last)
+        return self.source.tiling.spans(self.first, self.last)
 
-
-def find_audio(paths: Iterable[PathLike]) -> dict[Path, Path | None]:
-    """Each audio file once, with the folder that it was found under, if any."""
-    found: dict[Path, tuple[Path, Path | None]] = {}
-    for path in map(Path, paths):
-        files = visible_files(path, AUDIO_SUFFIXES) if path.is_dir() else [path]
-        if not files:
-            raise MlspError(f"{path} holds no audio files ({', '.join(AUDIO_SUFFIXES)}).")
-        for file in files:
-            found.setdefault(file.resolve(), (file, path if path.is_dir() else None))
-    return dict(found.values())
-
-
-def open_source(
-    file: Path, site: str | None, *, window: float, hop: float, channel: int | None
-) -> Source:
-    """Read a file's header."""
-    info = probe(file)
-    if channel is not None and channel > info.channels:
-        raise MlspError(f"{file}: there is no channel {channel}; it has {info.channels}.")
-    clock = start_time(file)
-    return Source(
-        file.as_posix(), file.resolve(), stamp(file), info, site, clock, window, hop, channel
-    )
-
-
-def find_site(file: Path, root: Path | None, rule: SiteFrom, known: Sequence[str]) -> str | None:
-    """A file's site, from its nearest folder or from the start of its name.
-
-    ``auto`` takes whichever is a site that the model knows. Failing that it takes a folder below
-    the one being scanned, then what stands before the date in the name, then that folder itself.
-    """
-    folders = [p.name for p in file.absolute().parents if not _NOT_A_SITE.fullmatch(fold(p.name))]
-    folder = next((name for name in folders if name not in ("", "..")), None)
-    dated = _BEFORE_CLOCK.match(file.stem)
-    prefix = dated[1] if dated else file.stem.split("_")[0]
-    sites = {fold(site): site for site in known}
-    if rule == "auto":
-        below = root is not None and folder in file.relative_to(root).parts[:-1]
-        is_root = root is not None and folder == root.absolute().name
-        options = [name for name in (folder, prefix) if name and fold(name) in sites]
-        options += [folder or ""] * below + [prefix] * bool(dated) + [folder or ""] * is_root
-        chosen = options[0] if options else None
-    else:
-        chosen = folder if rule == "folder" else prefix
-    return sites.get(fold(chosen), chosen) if chosen else None
+    def seconds(self) -> tuple[float, float]:
+        """Where the piece starts and ends."""
+        starts, ends = self.spans()
+        return starts[0] / self.source.info.sample_rate, ends[-1] / self.source.info.sample_rate
 
 
 def batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import uuid
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from itertools import chain, islice
@@ -23,6 +24,7 @@ Task = list[Piece]
 Results = Generator[tuple[Task, list[Outcome]], None, None]
 _CONNECTION_SECONDS = 10
 _TRIES_ALONE = 2
+_KILLER = "workers died each time they tried it"
 
 
 def on_threads(model: TrainedModel, tasks: Iterator[Task], jobs: int) -> Results:
@@ -39,24 +41,33 @@ def on_threads(model: TrainedModel, tasks: Iterator[Task], jobs: int) -> Results
 def in_processes(shipment: Shipment, tasks: Iterator[Task], jobs: int) -> Results:
     """Spawned processes scale to many cores, and a crash in one loses nothing.
 
-    The tasks that were running when a worker died are tried again one at a time, so that only
+    The pieces that were running when a worker died are tried again one at a time, so that only
     audio that kills a worker by itself is given up.
     """
     while True:
         unfinished: dict[Future[Any], Task] = {}
         try:
-            yield from _in_one_pool(shipment, tasks, jobs, unfinished)
+            yield from _in_one_pool(shipment, tasks, jobs, unfinished, 2 * jobs)
             return
         except BrokenExecutor:
             log.warning("A worker died. Its work is being done again.")
-        for task in unfinished.values():
-            for tries in range(1, _TRIES_ALONE + 1):
-                try:
-                    yield from _in_one_pool(shipment, iter([task]), 1, {})
-                    break
-                except BrokenExecutor:
-                    if tries == _TRIES_ALONE:
-                        yield task, _killers(task)
+        yield from _one_at_a_time(shipment, [p for task in unfinished.values() for p in task])
+
+
+def _one_at_a_time(shipment: Shipment, suspects: list[Piece]) -> Results:
+    """In one process, which is started again only when a piece kills it."""
+    waiting, deaths = deque(suspects), 0
+    while waiting:
+        try:
+            for result in _in_one_pool(shipment, iter([[p] for p in waiting]), 1, {}, 1):
+                waiting.popleft()
+                deaths = 0
+                yield result
+        except BrokenExecutor:
+            deaths += 1
+            if deaths == _TRIES_ALONE:
+                deaths = 0
+                yield [waiting.popleft()], [_KILLER]
 
 
 def on_cluster(shipment: Shipment, tasks: Iterator[Task], address: str) -> Results:
@@ -75,9 +86,15 @@ def on_cluster(shipment: Shipment, tasks: Iterator[Task], address: str) -> Resul
                 log.info("The cluster has %d threads%s.", threads, "" if threads else "; waiting")
                 score = functools.partial(worker.score_installed, token)
                 executor = client.get_executor(pure=False)
+                suspects: list[Piece] = []
                 for task, future in _completed(executor, score, tasks, 4 * threads + 16, {}):
+                    if isinstance(future.exception(), distributed.KilledWorker):
+                        suspects += task  # Dask blames all that was queued on a worker that died.
+                    else:
+                        yield task, future.result()
+                for task, future in _completed(executor, score, ([p] for p in suspects), 1, {}):
                     killed = isinstance(future.exception(), distributed.KilledWorker)
-                    yield task, _killers(task) if killed else future.result()
+                    yield task, [_KILLER] if killed else future.result()
             finally:
                 if client.status == "running":
                     client.unregister_worker_plugin(token)
@@ -88,7 +105,11 @@ def on_cluster(shipment: Shipment, tasks: Iterator[Task], address: str) -> Resul
 
 
 def _in_one_pool(
-    shipment: Shipment, tasks: Iterator[Task], jobs: int, unfinished: dict[Future[Any], Task]
+    shipment: Shipment,
+    tasks: Iterator[Task],
+    jobs: int,
+    unfinished: dict[Future[Any], Task],
+    most: int,
 ) -> Results:
     # loky spawns without importing __main__, so it also works from a notebook or a bare script.
     from joblib.externals.loky import ProcessPoolExecutor
@@ -100,7 +121,7 @@ def _in_one_pool(
     try:
         _start_deaf_to_interrupts(pool)
         score = functools.partial(worker.score_installed, "local")
-        for task, future in _completed(pool, score, chain([first], tasks), 2 * jobs, unfinished):
+        for task, future in _completed(pool, score, chain([first], tasks), most, unfinished):
             yield task, future.result()
     finally:
         for future in unfinished:
@@ -137,7 +158,3 @@ def _completed(
         for future in wait(unfinished, return_when=FIRST_COMPLETED).done:
             yield unfinished[future], future
             del unfinished[future]
-
-
-def _killers(task: Task) -> list[Outcome]:
-    return [f"{piece.source.name}: workers died each time they tried it." for piece in task]

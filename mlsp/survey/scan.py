@@ -5,26 +5,32 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mlsp import limits
-from mlsp.audio.clip import USABLE_SHARE_OF_RATE
-from mlsp.data.writing import write_for_spreadsheet
+from mlsp.audio.info import fault_lines, spans_text
+from mlsp.data.outputs import OCCUPANCY, check_outputs, replacing
+from mlsp.data.problems import Problems
+from mlsp.data.table import find_table
+from mlsp.data.writing import open_table
 from mlsp.errors import MlspError, some
-from mlsp.files import PathLike, check_outputs
+from mlsp.files import PathLike, real_path, stamp
 from mlsp.parallel import job_count, progress, workers
 from mlsp.survey import runners
 from mlsp.survey.checkpoints import Checkpoints, open_checkpoints
+from mlsp.survey.copies import mark_copies
+from mlsp.survey.deployments import parse_zone, read_deployments
 from mlsp.survey.detections import DetectionReader
 from mlsp.survey.model import TrainedModel, load_model
-from mlsp.survey.outputs import Format, plan_outputs, write_detections
-from mlsp.survey.plan import SiteFrom, Source, batches, find_audio, find_site, open_source
+from mlsp.survey.outputs import Format, Output
+from mlsp.survey.plan import Listening, Source, batches
+from mlsp.survey.sources import SiteFrom, Whereabouts, find_files, open_sources
 from mlsp.survey.tally import Tally
-from mlsp.survey.worker import Shipment
+from mlsp.survey.worker import CHANGED, Shipment
 
 log = logging.getLogger("mlsp")
 
@@ -34,7 +40,10 @@ _WINDOWS_WORTH_PROCESSES = 3_000
 
 @dataclass(frozen=True, eq=False)
 class Scan:
-    """``detections`` is None unless they were kept. ``skipped`` names what could not be read."""
+    """``detections`` is None unless they were kept. ``skipped`` names what could not be read.
+
+    ``kept_tables`` are people's Raven or Audacity files, which were left as they were.
+    """
 
     detections: pd.DataFrame | None
     files: pd.DataFrame
@@ -42,13 +51,14 @@ class Scan:
     tally: Tally
     rows: int
     read: list[Path]
+    kept_tables: list[Path] = field(default_factory=list)
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""
         return self.read
 
     def occupancy(self) -> pd.DataFrame:
-        """Detections and recorded effort by site, day and species."""
+        """Detections and recorded effort by site, local day and species."""
         return self.tally.occupancy()
 
 
@@ -64,6 +74,8 @@ def scan(
     channel: int | None = None,
     site: str | None = None,
     site_from: SiteFrom = "auto",
+    deployments: PathLike | None = None,
+    timezone: str | None = None,
     occupancy: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | Iterable[PathLike] = (),
@@ -80,90 +92,163 @@ def scan(
     """
     trained = load_model(model, plugins=plugins, weights=weights)
     window = trained.window if window is None else window
-    hop = window if hop is None else hop
-    _check_settings(window, hop, min_score, channel)
-    audio = find_audio([paths] if isinstance(paths, str | os.PathLike) else paths)
-    sources, skipped = [], {}
-    for file, root in audio.items():
-        try:
-            place = site or find_site(file, root, site_from, trained.about["sites"])
-            sources.append(open_source(file, place, window=window, hop=hop, channel=channel))
-        except MlspError as error:
-            skipped[file.as_posix()] = str(error)
-            log.warning("Skipped %s", error)
-    if not sources:
-        raise MlspError("None of the files can be read.")
-    _warn_of_limits(trained, sources)
-    inputs = [*audio, *trained.plugins, *trained.weights()]
+    listening = Listening(window, window if hop is None else hop, trained.window, channel)
+    _check_settings(listening, min_score, site, site_from)
+    found = find_files([paths] if isinstance(paths, str | os.PathLike) else paths)
+    tables = _deployment_tables(deployments, found.folders)
+    inputs = [*found.files, *tables, *trained.plugins, *trained.weights()]
     inputs += [] if isinstance(model, TrainedModel) else [Path(model)]
-    path = None if output is None else Path(output)
-    targets = plan_outputs(path, format, sources) if path else {}
-    check_outputs([*targets, occupancy], inputs)
+    destination = None if output is None else Output(Path(output), format, force)
+    if destination:
+        destination.check(inputs)
+        if occupancy is not None and real_path(occupancy) == real_path(destination.path):
+            raise MlspError("Two outputs have the same path. Give each its own.")
+    check_outputs({OCCUPANCY: occupancy}, inputs, force=force)
+    rows = [row for table in tables for row in read_deployments(table)]
+    zone = parse_zone(timezone) if timezone else None
+    whereabouts = Whereabouts(site, site_from, trained.about["sites"], rows, zone)
+    sources, skipped = open_sources(found, listening, whereabouts)
+    if destination:
+        destination.check_fits(sources)
+    _warn_of_limits(trained, sources)
     shipment = Shipment.of(trained)
-    beside = path / "scan" if path and path not in targets else path
     digest = hashlib.sha256(shipment.content).hexdigest()
-    with workers(jobs), open_checkpoints(beside, digest) as saved:
-        # People correct Raven and Audacity files by hand.
-        for target in targets if format != "csv" and not force else ():
-            if target.exists() and not saved.wrote(target):
-                raise MlspError(f"{target} exists, and may hold corrections. --force replaces it.")
+    resume_name = destination.resume_name if destination else None
+    with workers(jobs), open_checkpoints(resume_name, digest) as saved:
         failed = _score(trained, shipment, sources, saved, scheduler, processes)
-        reader = DetectionReader(trained, sources, saved, min_score, keep, set(failed))
-        for target, covered in targets.items():
-            stream = ((source, reader.frames(source)) for source in covered)
-            write_detections(target, format, stream, reader.columns)
-            if format != "csv":
-                saved.note_written(target)
-        for source in sources if not targets else ():
-            list(reader.frames(source))
+        changed = {s.name: f"{s.name}: {CHANGED}." for s in sources if _has_changed(s)}
+        sources = mark_copies([source for source in sources if source.name not in changed], saved)
+        reader = DetectionReader(
+            trained, sources, saved, min_score=min_score, keep=keep, failed=set(failed)
+        )
+        if not any(map(reader.has_scores, sources)):
+            name, cause = next(iter((failed or dict.fromkeys(changed, CHANGED)).items()))
+            raise MlspError(f"None of the files could be scanned. {name}: {cause}.")
+        if destination:
+            destination.write(sources, found.base, reader)
+        else:
+            for source in sources:
+                list(reader.frames(source))
         if occupancy is not None:
-            write_for_spreadsheet(reader.tally.occupancy(), occupancy)
-        saved.finished = not failed
-    files = [
-        (s.name, s.site, s.clock, s.info.seconds, s.info.sample_rate, s.windows) for s in sources
-    ]
+            _write_occupancy(reader.tally, occupancy, force)
+        unwritten = destination.unwritten if destination else {}
+        saved.finished = not (failed or changed or unwritten)
+    losses = _losses(reader, failed, unwritten) | changed
+    for reason in losses.values():
+        log.warning("Skipped all or part of %s", reason)
+    _warn_of_effort(sources)
     return Scan(
         reader.detections(),
-        pd.DataFrame(files, columns=["file", "site", "time", "seconds", "sample_rate", "windows"]),
-        pd.DataFrame(list((skipped | failed).items()), columns=["file", "reason"]),
+        _file_table(sources, reader.tally),
+        pd.DataFrame(list((skipped | losses).items()), columns=["file", "reason"]),
         reader.tally,
         reader.rows,
         inputs,
+        destination.kept if destination else [],
     )
 
 
 def _check_settings(
-    window: float, hop: float, min_score: float | None, channel: int | None
+    listening: Listening, min_score: float | None, site: str | None, site_from: str
 ) -> None:
-    if not (_SHORTEST_SECONDS <= window <= limits.TRAINING_CLIP_SECONDS):
+    if not (_SHORTEST_SECONDS <= listening.window <= limits.TRAINING_CLIP_SECONDS):
         raise MlspError(
             f"window must be from {_SHORTEST_SECONDS} to {limits.TRAINING_CLIP_SECONDS} s."
         )
-    if not _SHORTEST_SECONDS <= hop < np.inf:
+    if not _SHORTEST_SECONDS <= listening.hop < np.inf:
         raise MlspError(f"hop must be at least {_SHORTEST_SECONDS} s.")
     if min_score is not None and not 0 <= min_score <= 1:
         raise MlspError("min_score must be from 0 to 1.")
-    if channel is not None and channel < 1:
+    if listening.channel is not None and listening.channel < 1:
         raise MlspError("Channels count from 1.")
+    if site_from not in ("auto", "folder", "name"):
+        raise MlspError(f"site_from must be auto, folder or name, not {site_from!r}.")
+    if site and site_from != "auto":
+        log.warning("site_from does nothing, as every file's site is given.")
+
+
+def _deployment_tables(named: PathLike | None, folders: list[Path]) -> list[Path]:
+    """The one that was named, or else any ``deployments.csv`` in the folders being scanned."""
+    if named is not None:
+        return [Path(named)]
+    tables = [
+        table for folder in folders if (table := find_table(folder, "deployments", Problems()))
+    ]
+    if tables:
+        log.info("Deployments: %s", some(tables))
+    return tables
 
 
 def _warn_of_limits(model: TrainedModel, sources: list[Source]) -> None:
-    for rate in sorted(
-        {s.info.sample_rate for s in sources if s.info.sample_rate < model.sample_rate}
-    ):
-        too_high = model.species["lowest_hz"] > USABLE_SHARE_OF_RATE * rate
-        names = ", ".join(model.species["species"][too_high])
+    rates = {source.info.sample_rate for source in sources}
+    for rate in sorted(rate for rate in rates if rate < model.sample_rate):
+        too_high = model.species["species"][
+            model.can_find(model.sample_rate) & ~model.can_find(rate)
+        ]
         log.warning(
-            "Audio at %d Hz (%s) is below the model's %d Hz, and is scanned on the band it has. %s",
+            "Audio at %d Hz (%s) is below the model's %d Hz, and is scanned on the band it has.%s",
             rate,
             some((source.name for source in sources if source.info.sample_rate == rate), 2),
             model.sample_rate,
-            f"It cannot hear: {names}." if names else "No species lies mainly above that band.",
+            f" It cannot hear: {', '.join(too_high)}. They count as not surveyed there."
+            if len(too_high)
+            else "",
         )
-    if cut := [source.name for source in sources if source.info.truncated]:
-        log.warning(
-            "Cut short of what the header promises, and read as far as it goes: %s.", some(cut)
-        )
+    for line in fault_lines({source.name: source.info for source in sources}):
+        log.warning("%s", line)
+    if slivers := [source.name for source in sources if source.is_too_short]:
+        log.warning("Too short for this model to judge, and scored 0: %s.", some(slivers))
+
+
+def _warn_of_effort(sources: list[Source]) -> None:
+    for cause in dict.fromkeys(source.not_effort for source in sources if source.not_effort):
+        names = [source.name for source in sources if source.not_effort == cause]
+        log.warning("Left out of effort and occupancy, being %s: %s.", cause, some(names, 4))
+
+
+def _has_changed(source: Source) -> bool:
+    """A file that has only moved or gone keeps the scores that it had by then."""
+    try:
+        return stamp(source.path)[:2] != source.stamp[:2]
+    except MlspError:
+        return False
+
+
+def _write_occupancy(tally: Tally, path: PathLike, force: bool) -> None:
+    with replacing(OCCUPANCY, path, force=force) as partial, open_table(partial, path) as table:
+        table.for_spreadsheet(tally.occupancy())
+
+
+def _losses(
+    reader: DetectionReader, failed: dict[str, str], unwritten: dict[str, str]
+) -> dict[str, str]:
+    """For each file, one line on all of it that is missing from the output."""
+    causes = [(name, f"damaged from {spans_text(spans)}") for name, spans in reader.damaged.items()]
+    causes += [
+        (name, f"{cause}, so {spans_text(reader.unscanned[name])} was not scanned")
+        for name, cause in failed.items()
+    ]
+    lines: dict[str, list[str]] = {}
+    for name, cause in [*causes, *unwritten.items()]:
+        lines.setdefault(name, []).append(cause)
+    return {name: f"{name}: {'; '.join(found)}." for name, found in lines.items()}
+
+
+def _file_table(sources: list[Source], tally: Tally) -> pd.DataFrame:
+    rows = [
+        {
+            "file": source.name,
+            "site": source.site,
+            "time": next(iter(source.local_times(np.zeros(1))), None),
+            "seconds": source.info.seconds,
+            "sample_rate": source.info.sample_rate,
+            "windows": source.tiling.windows,
+            "effort_seconds": tally.effort_of[source.name],
+            "not_effort": source.not_effort,
+        }
+        for source in sources
+    ]
+    return pd.DataFrame(rows)
 
 
 def _score(
@@ -176,15 +261,19 @@ def _score(
 ) -> dict[str, str]:
     """Score and save the pieces that are not saved yet. Returns why any files failed."""
     pieces = [piece for source in sources for piece in source.pieces()]
-    waiting = [piece for piece in pieces if saved.read(piece) is None]
+    waiting = [piece for piece in pieces if not saved.holds(piece)]
     if len(waiting) < len(pieces):
         log.info("Resuming: %d of %d pieces are done.", len(pieces) - len(waiting), len(pieces))
     tasks, jobs = list(batches(waiting)), job_count()
+    if scheduler and processes is not None:
+        log.warning("The choice of threads or processes does nothing on a cluster.")
     if processes is None:
         large = sum(piece.last - piece.first for piece in waiting) >= _WINDOWS_WORTH_PROCESSES
         # Another process cannot import a plugin that was defined in a script or a notebook.
         plugins = model.pipeline.extractor_.plugins_.values()
-        processes = large and jobs > 1 and all(type(p).__module__ != "__main__" for p in plugins)
+        can_spawn = all(type(plugin).__module__ != "__main__" for plugin in plugins)
+        # If the last run died, some file may have killed it. Only a process can contain that.
+        processes = can_spawn and ((large and jobs > 1) or saved.last_run_died)
     if scheduler:
         results = runners.on_cluster(shipment, iter(tasks), scheduler)
     elif processes:
@@ -195,9 +284,8 @@ def _score(
     with contextlib.closing(results):
         for task, outcomes in progress(results, len(tasks), "Scanning"):
             for piece, outcome in zip(task, outcomes, strict=True):
-                if not isinstance(outcome, str):
+                if isinstance(outcome, str):
+                    failed.setdefault(piece.source.name, outcome)
+                else:
                     saved.write(piece, outcome)
-                elif piece.source.name not in failed:
-                    failed[piece.source.name] = outcome
-                    log.warning("Skipped all or part of %s", outcome)
     return failed

@@ -1,12 +1,14 @@
 """Running totals of a scan: effort and detections by site, day and hour, and the best examples."""
 
-from datetime import timedelta
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mlsp.survey.plan import Piece, Source
+
+_NO_CLOCK = ("", -1)
 
 
 class Example(NamedTuple):
@@ -19,54 +21,82 @@ class Example(NamedTuple):
     end: int
 
 
+class Totals(NamedTuple):
+    """By site, date and hour (-1 if unknown): all the seconds of effort, and for each species the
+    seconds in which it could have been found, and its detections."""
+
+    effort: pd.Series
+    surveyed: pd.DataFrame
+    detections: pd.DataFrame
+
+
 class Tally:
-    """Its size grows with hours, not windows. A window counts in the hour where it starts."""
+    """Its size grows with hours, not windows. A window counts in the local hour where it starts."""
 
     def __init__(self, species: list[str], cutoffs: np.ndarray) -> None:
         self.species, self.cutoffs = species, cutoffs
         self.best: dict[str, Example] = {}
+        self.effort_of: dict[str, float] = defaultdict(float)
         self._totals: dict[tuple[str, str, int], np.ndarray] = {}
+        self._positions: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def add(self, piece: Piece, scores: np.ndarray) -> None:
-        """Count a piece's windows."""
+    def add(self, piece: Piece, records: np.ndarray, surveyed: np.ndarray) -> None:
+        """Count a piece's windows. ``surveyed`` says which species its file could hold."""
         source, (starts, ends) = piece.source, piece.spans()
-        rate, detected = source.info.sample_rate, scores >= self.cutoffs
-        # Overlapping windows must not count their shared audio twice.
-        following = source.spans(piece.first + 1, piece.last + 1)[0]
-        if piece.last == source.windows:
-            following[-1] = ends[-1]
-        rows = np.column_stack([(np.minimum(ends, following) - starts) / rate, detected])
-        midnight = source.clock and source.clock.replace(hour=0, minute=0, second=0, microsecond=0)
-        if source.clock and midnight:
-            hours = ((source.clock - midnight).total_seconds() + starts / rate) // 3600
-        else:
-            hours = np.full(len(starts), -1)
-        for hour in np.unique(hours):
-            when = midnight and midnight + timedelta(hours=hour)
-            key = (
-                source.site or "",
-                when.date().isoformat() if when else "",
-                when.hour if when else -1,
-            )
-            self._totals[key] = self._totals.get(key, 0) + rows[hours == hour].sum(axis=0)
+        if source.not_effort:
+            return
+        scores, effort = records["scores"], records["effort"]
+        detected = (scores >= self.cutoffs) & surveyed
+        for (date, hour), rows in _rows_by_hour(source, starts).items():
+            seconds, key = effort[rows].sum(), (source.site or "", date, hour)
+            counts = np.concatenate([[seconds], seconds * surveyed, detected[rows].sum(axis=0)])
+            self._totals[key] = self._totals.get(key, 0) + counts
+            self.effort_of[source.name] += seconds
+            if (row := source.deployment) and not np.isnan(row.latitude + row.longitude):
+                self._positions[key[:2]] = row.latitude, row.longitude
         for column in np.flatnonzero(detected.any(axis=0)):
-            name, row = self.species[column], scores[:, column].argmax()
-            if name not in self.best or scores[row, column] > self.best[name].score:
-                self.best[name] = Example(scores[row, column], name, source, starts[row], ends[row])
+            name, best = self.species[column], scores[:, column].argmax()
+            if name not in self.best or scores[best, column] > self.best[name].score:
+                self.best[name] = Example(
+                    scores[best, column], name, source, starts[best], ends[best]
+                )
 
-    def by_hour(self) -> tuple[pd.Series, pd.DataFrame]:
-        """Seconds of effort, and detections, by site, date and hour (-1 if unknown)."""
-        keys = sorted(self._totals)
+    def by_hour(self) -> Totals:
+        """The totals so far."""
+        keys, species = sorted(self._totals), pd.Index(self.species, name="species")
         index = pd.MultiIndex.from_tuples(keys, names=["site", "date", "hour"])
-        totals = np.reshape([self._totals[key] for key in keys], (len(keys), 1 + len(self.species)))
-        counts = pd.DataFrame(
-            totals[:, 1:].astype(int), index, pd.Index(self.species, name="species")
+        totals = np.reshape([self._totals[key] for key in keys], (len(keys), 1 + 2 * len(species)))
+        surveyed, detections = np.hsplit(totals[:, 1:], 2)
+        return Totals(
+            pd.Series(totals[:, 0], index),
+            pd.DataFrame(surveyed, index, species),
+            pd.DataFrame(detections.astype(int), index, species),
         )
-        return pd.Series(totals[:, 0], index, name="effort_seconds"), counts
 
     def occupancy(self) -> pd.DataFrame:
-        """A row for each species on each recorded day at each site, detected or not."""
-        effort, counts = (table.groupby(level=["site", "date"]).sum() for table in self.by_hour())
-        table = pd.DataFrame({"detections": counts.stack()}).join(effort.round(3)).reset_index()
-        table.insert(3, "detected", (table["detections"] > 0).astype(int))
+        """A row for each species on each recorded day at each site.
+
+        With no effort for a species it was not surveyed, and is neither detected nor absent.
+        """
+        _, surveyed, detections = (t.groupby(level=["site", "date"]).sum() for t in self.by_hour())
+        columns = {"detections": detections.stack(), "effort_seconds": surveyed.round(3).stack()}
+        table = pd.DataFrame(columns).reset_index()
+        if (unsurveyed := table["effort_seconds"] == 0).any():
+            table["detections"] = table["detections"].astype("Int64").mask(unsurveyed)
+        table.insert(3, "detected", table["detections"].clip(upper=1))
+        if self._positions:
+            days = zip(table["site"], table["date"], strict=True)
+            positions = [self._positions.get(day, (np.nan, np.nan)) for day in days]
+            table[["latitude", "longitude"]] = np.array(positions)
         return table
+
+
+def _rows_by_hour(source: Source, starts: np.ndarray) -> dict[tuple[str, int], list[int]]:
+    """The windows in each local hour, without those outside the deployment's dates."""
+    if source.clock is None:
+        return {_NO_CLOCK: list(range(len(starts)))}
+    rows, dates = defaultdict(list), source.deployment
+    for row, time in enumerate(source.local_times(starts)):
+        if dates is None or dates.start <= time.replace(tzinfo=None) < dates.end:
+            rows[time.date().isoformat(), time.hour].append(row)
+    return rows

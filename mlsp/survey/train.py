@@ -9,27 +9,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlsp.audio import bands
-from mlsp.audio.clip import Clip
-from mlsp.contest.cv import CrossValidation, cross_validate_resolved
-from mlsp.contest.folds import GroupBy
-from mlsp.data.dataset import Dataset
-from mlsp.data.load import Data, load_dataset
+from mlsp.audio.windows import stretches_to_score
+from mlsp.contest.folds import GroupBy, training_set
+from mlsp.data.dataset import Dataset, Item
+from mlsp.data.load import Data, WindowRule, load_dataset, load_with_rule
 from mlsp.data.names import fold
+from mlsp.data.negatives import lack_of_negatives, species_without_negatives
+from mlsp.data.outputs import MODEL, check_outputs
 from mlsp.errors import MlspError, some
-from mlsp.files import PathLike, check_outputs
-from mlsp.parallel import parallel_map, workers
-from mlsp.recipes.pipeline import Pipeline, Training, held_out
+from mlsp.files import PathLike
+from mlsp.parallel import workers
+from mlsp.recipes.pipeline import Pipeline
 from mlsp.recipes.resolve import Features, resolve_recipe
 from mlsp.recipes.store import RecipeLike, with_paths
-from mlsp.scoring.evaluation import Evaluation
-from mlsp.scoring.thresholds import choose_thresholds, precision_and_recall
+from mlsp.scoring.evaluation import Evaluation, judged
+from mlsp.scoring.thresholds import precision_and_recall
+from mlsp.survey import hearing
+from mlsp.survey.expectations import expectations
 from mlsp.survey.model import TrainedModel, load_model
 
 log = logging.getLogger("mlsp")
-
-_SHARE_NEEDED_TO_HEAR = 0.25
-_LOWEST_INSECT_HZ = 3_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +48,14 @@ def train(
     weights: PathLike | None = None,
     folds: int | None = None,
     group_by: GroupBy = "group",
+    force: bool = False,
     seed: int | None = None,
     jobs: int | None = None,
 ) -> TrainedModel:
-    """Cross-validate to choose thresholds, fit on all the labels, and save to ``output``."""
+    """Cross-validate to choose thresholds, fit on all the labels, and save to ``output``.
+
+    ``group_by`` says what the reported figures hold out. The model is the same for any.
+    """
     dataset = _with_audio(load_dataset(data))
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
@@ -64,28 +67,34 @@ def train(
             f"The recipe {resolved.name} does not work from audio alone, so it cannot scan. "
             "Choose features that do, and no tables."
         )
-    check_outputs([output], dataset.files() + resolved.files())
-    items = dataset.labelled
-    clips = [item.clip.at(resolved.sample_rate) for item in items if item.clip]
+    check_outputs({MODEL: output}, dataset.files() + resolved.files(), force=force)
+    learnable = _learnable(dataset)
+    training = training_set(dataset)
+    if group_by != "group":
+        training_set(dataset, group_by)  # Refuses a grouping that the data lacks, before any work.
+    clips = [item.clip for item in training.items if item.clip]
     with workers(jobs):
-        validation = cross_validate_resolved(dataset, resolved, folds, group_by)
+        expected = expectations(
+            dataset, resolved, training, learnable, folds=folds, group_by=group_by
+        )
         log.info("Fitting on all the recordings")
-        pipeline = Pipeline().fit(resolved, Training(items, dataset.labels, validation.groups))
-        species, overall = _expectations(validation)
-        species["lowest_hz"] = _lowest_hz(clips, dataset.labels.to_numpy())
+        pipeline = Pipeline().fit(resolved, training)
+        hearing.refuse_unheard(training, hearing.heard_band(pipeline), expected.aucs)
+        species = expected.species.assign(
+            lowest_hz=hearing.lowest_hz(training, resolved.sample_rate)
+        )
     about = {
         "recipe_name": resolved.name,
         "recipe": with_paths(resolved.spec(), lambda path: Path(path).name),
         "mlsp": version("mlsp"),
-        "sites": sorted({item.site for item in items if item.site}),
+        "sites": sorted({item.site for item in training.items if item.site}),
         "audio": [clip.identity()[:16] for clip in clips],
+        "not_learnt": list(species["species"][~learnable]),
     }
     window = float(np.median([clip.seconds for clip in clips]))
-    model = TrainedModel(
-        pipeline, species, validation.scores | overall, window, about, resolved.plugins
-    )
+    model = TrainedModel(pipeline, species, expected.scores, window, about, resolved.plugins)
     if output is not None:
-        model.save(output)
+        model.save(output, force=force)
     return model
 
 
@@ -93,29 +102,38 @@ def evaluate(
     model: TrainedModel | PathLike,
     data: Data,
     *,
+    window: float | None = None,
+    min_overlap: float | None = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | Iterable[PathLike] = (),
     jobs: int | None = None,
 ) -> ModelEvaluation:
-    """Score a model on labelled audio. A species that the labels never name counts as absent."""
+    """Score a model on labelled audio, as a scan would hear it.
+
+    A species that the labels never name counts as absent, and one that a recording cannot hold is
+    left out there. Raven and Audacity files are cut into the model's own ``window`` by default.
+    """
     trained = load_model(model, plugins=plugins, weights=weights)
-    dataset = _with_audio(load_dataset(data, window=trained.window))
-    codes = {fold(code): code for code in trained.species["species"]}
-    truth = dataset.labels.rename(columns=lambda name: codes.get(fold(name), name))
-    if unknown := [name for name in truth if name not in codes.values() and truth[name].any()]:
+    dataset = _with_audio(load_with_rule(data, WindowRule(window, min_overlap, trained.window)))
+    codes, named = list(trained.species["species"]), dataset.all_labels().any()
+    if unknown := [name for name in named.index[named] if fold(name) not in map(fold, codes)]:
         log.warning("The model does not know these species, which are left out: %s.", some(unknown))
-    truth = truth.reindex(columns=list(codes.values()), fill_value=False)
+    truth = dataset.all_labels(codes)
     if not len(truth):
         raise MlspError(f"{dataset.path} has no labelled recordings.")
+    items = dataset.items_of(truth.index)
+    clips = [item.clip for item in items if item.clip]
     known = set(trained.about["audio"])
-    if seen := sum(item.clip.identity()[:16] in known for item in dataset.labelled if item.clip):
+    if seen := sum(clip.identity()[:16] in known for clip in clips):
         log.warning("The model was trained on %d of these recordings, which flatters it.", seen)
+    truth = truth.where(np.array([trained.is_in_band(clip.native_rate) for clip in clips]))
+    if truth.notna().all(axis=None):
+        truth = truth.astype(bool)
     with workers(jobs):
-        predictions = trained.pipeline.predict(dataset.labelled)
-    detected = predictions.to_numpy() >= trained.species["threshold"].to_numpy()
-    rates = trained.species[["species", "threshold"]].join(
-        precision_and_recall(truth.to_numpy(), detected)
-    )
+        predictions = _predict_at_trained_length(trained, items)
+    present, scores = (table.to_numpy() for table in judged(truth, predictions))
+    detected = (scores >= trained.species["threshold"].to_numpy()) & trained.is_learnt
+    rates = trained.species[["species", "threshold"]].join(precision_and_recall(present, detected))
     groups = None if dataset.groups is None else dataset.groups[truth.index].to_numpy()
     return ModelEvaluation(truth, predictions, groups, rates)
 
@@ -126,40 +144,31 @@ def _with_audio(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _expectations(validation: CrossValidation) -> tuple[pd.DataFrame, dict[str, float]]:
-    """Thresholds, and precision and recall with each fold judged by the other folds' thresholds."""
-    truth, scores = validation.truth.to_numpy(), validation.predictions.to_numpy()
-    detected = np.zeros_like(truth)
-    for held in held_out(validation.folds.to_numpy()):
-        detected[held] = scores[held] >= choose_thresholds(truth[~held], scores[~held])
-    species = validation.per_species[["species", "positives"]].assign(
-        threshold=choose_thresholds(truth, scores)
+def _learnable(dataset: Dataset) -> np.ndarray:
+    """The species that are present in some recordings and absent from others."""
+    labels = dataset.all_labels()
+    learnable = labels.any().to_numpy(bool) & ~labels.columns.isin(
+        species_without_negatives(labels)
     )
-    species.insert(
-        1, "name", [validation.dataset.species_names.get(c, "") for c in species["species"]]
-    )
-    pooled = precision_and_recall(truth.reshape(-1, 1), detected.reshape(-1, 1)).iloc[0]
-    return species.join(precision_and_recall(truth, detected)), {
-        str(k): v for k, v in pooled.items()
-    }
+    causes = lack_of_negatives(labels)
+    if not learnable.any():
+        raise MlspError(f"{dataset.path}: {causes[0]}")
+    for cause in causes:
+        log.warning("%s", cause)
+    return np.asarray(learnable)
 
 
-def _lowest_hz(clips: list[Clip], labels: np.ndarray) -> np.ndarray:
-    """For each species, the frequency above which lies three quarters of what it adds to a clip."""
-
-    def peaks(clip: Clip) -> np.ndarray:
-        """How far each band's loudest moments stand above its floor, and any steady buzz."""
-        floor, peak = np.hsplit(np.log(bands.row_quantiles(bands.power(clip), (0.2, 0.99))), 2)
-        buzz = np.maximum(floor - bands.blur(floor, 10, 1), 0)
-        buzz[bands.centres(clip.rate) < _LOWEST_INSECT_HZ] = 0  # Lower down it is wind or water.
-        return np.ravel(peak - floor + buzz)
-
-    found = parallel_map(lambda clip: clip.remember("peak levels", lambda: peaks(clip)), clips)
-    levels = np.array(found, float)
-    # Regression separates species that are often heard together.
-    design = labels - labels.mean(axis=0)
-    added = np.linalg.solve(design.T @ design + np.eye(labels.shape[1]), design.T @ levels)
-    added -= np.median(added, axis=1, keepdims=True)
-    cumulative = np.cumsum(np.maximum(added, 0) ** 4, axis=1)
-    first = (cumulative >= _SHARE_NEEDED_TO_HEAR * cumulative[:, -1:]).argmax(axis=1)
-    return np.where(cumulative[:, -1] > 0, bands.centres(clips[0].rate)[first].round(), np.nan)
+def _predict_at_trained_length(model: TrainedModel, items: list[Item]) -> pd.DataFrame:
+    """Each recording's best score over the stretches that a scan would score for it."""
+    stretches = []
+    for item in items:
+        clip = item.clip
+        assert clip is not None and clip.path is not None
+        rate, (start, end) = clip.native_rate, clip.span()
+        frames, trained = replace(clip, start=0, end=None).span()[1], round(model.window * rate)
+        spans = stretches_to_score(start, end, frames=frames, window=end - start, trained=trained)
+        stretches += [
+            replace(item, clip=replace(clip, start=first / rate, end=last / rate))
+            for first, last in spans
+        ]
+    return model.pipeline.predict(stretches).groupby(level="id", sort=False).max()

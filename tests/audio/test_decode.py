@@ -6,7 +6,11 @@ import pytest
 from helpers import RATE, clip_of, song, tone, write
 from mlsp import Clip, MlspError
 from mlsp.audio import decode
-from mlsp.audio.clock import start_time
+from mlsp.audio.clock import read_origin
+
+
+def start_time(path):
+    return read_origin(path).time
 
 
 @pytest.mark.parametrize("rate", [8_000, 44_100, 384_000])
@@ -25,13 +29,6 @@ def test_a_window_equals_that_part_of_the_whole(tmp_path, suffix):
     np.testing.assert_allclose(Clip(path, 3, 4).raw(), whole[3 * RATE : 4 * RATE], atol=1e-6)
 
 
-def test_channels_are_averaged_or_chosen(tmp_path):
-    path = write(tmp_path / "a.wav", np.tile([0.5, -0.25], (10, 1)))
-    assert [decode.read(path, 0, 1, channel=c)[0] for c in (None, 1, 2)] == [0.125, 0.5, -0.25]
-    with pytest.raises(MlspError, match="no channel 3"):
-        decode.read(path, 0, 1, channel=3)
-
-
 @pytest.mark.parametrize("at", [36, None])
 def test_metadata_before_or_after_the_samples(tmp_path, at):
     path = write(tmp_path / "a.wav", song([]))
@@ -47,9 +44,9 @@ def test_metadata_before_or_after_the_samples(tmp_path, at):
 def test_a_header_that_promises_too_much(tmp_path, suffix):
     path = write(tmp_path / f"a{suffix}", song([], seconds=6))
     whole = Clip(path).raw()
-    assert not decode.probe(path).truncated
+    assert not decode.probe(path).fault
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert decode.probe(path).truncated
+    assert decode.probe(path).fault
     assert Clip(path).seconds == pytest.approx(3, abs=0.4)
     np.testing.assert_array_equal(Clip(path).raw(), whole[: decode.probe(path).frames])
 

@@ -10,7 +10,7 @@ from helpers import song
 
 
 def test_a_split_can_be_entered_and_scored(plain, tmp_path):
-    contest = mlsp.split(plain, tmp_path / "class")
+    contest = mlsp.split(plain, tmp_path / "class", seed=0)
     assert contest.assignments["part"].value_counts().to_dict() == pytest.approx(
         {"Train": 18, "Private": 12, "Public": 6}, abs=2
     )
@@ -25,7 +25,8 @@ def test_a_split_can_be_entered_and_scored(plain, tmp_path):
         )
     mlsp.submit(contest.folder, tmp_path / "s.csv", like=contest.folder / "sample_submission.csv")
     assert mlsp.score(tmp_path / "s.csv", contest.answers).scores["micro_auc"] > 0.9
-    assert mlsp.split(plain, tmp_path / "again").assignments.equals(contest.assignments)
+    again = mlsp.split(plain, tmp_path / "again", seed=contest.seed)
+    assert again.assignments.equals(contest.assignments)
 
 
 def test_nothing_gives_the_answers_away(tmp_path):

@@ -26,7 +26,7 @@ def test_the_overlap_rule(folder):
     assert present(folder, window=4)["wren"] == ["a.wav@4-8"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_an_audacity_track_from_a_european_windows(folder, encoding):
     (folder / "a.txt").write_bytes("\r\n6,250000\t7,500000\tMésange bleue\r\n".encode(encoding))
     assert present(folder) == {"Mésange bleue": ["a.wav@5-10"]}

@@ -9,14 +9,15 @@ import pytest
 import mlsp
 from helpers import clip_of, song, write
 from mlsp.data import audacity, kaggle, masks, raven
-from mlsp.data.annotations import read_boxes
+from mlsp.data.annotations import read_annotations
 from mlsp.data.dataset import Bag, Dataset, Item, MaskFile, TableRow
+from mlsp.data.events import Event, Events
 from mlsp.data.feature_tables import write_tables
 from mlsp.data.plain import write_plain
 from mlsp.data.problems import Problems
 from mlsp.data.submission import read_submission, standard_form, with_class_ids
 from mlsp.data.supplemental import write_supplemental
-from mlsp.data.writing import spreadsheet_csv, write_exact
+from mlsp.data.writing import open_table, write_exact
 
 NAMES = [
     "NA",
@@ -87,18 +88,23 @@ def test_annotations(tmp_path, seed, tool):
     random = np.random.default_rng(seed)
     audio = write(tmp_path / "a.wav", song([], seconds=3))
     starts = random.uniform(0, 2, seed).round(6)
-    rows = pd.DataFrame(
-        {"start": starts, "end": starts + 0.5, "species": random.choice(NAMES, seed), "score": 1}
-    )
-    table = raven.HEADER + raven.raven_rows(rows, audio, first_selection=1, elapsed=60, channel=1)
-    (tmp_path / "a.txt").write_text(
-        table if tool == "raven" else audacity.audacity_text(rows), "utf-8"
-    )
+    labels = random.choice(NAMES, seed).tolist()
+    marked = [
+        Event(audio, start, start + 0.5, label, "", 1, 100, 900, 1)
+        for start, label in zip(starts, labels, strict=True)
+    ]
+    events = Events.of(marked, [audio])
+    if tool == "raven":
+        raven.write(tmp_path / "a.txt", [(events, 60, 1)])
+        mlsp.accept(tmp_path / "a.txt")
+    else:
+        audacity.write(tmp_path / "a.txt", [events])
     problems = Problems()
-    boxes = read_boxes(tmp_path, problems)[0][audio]
-    assert not problems.errors
-    assert [box.label for box in boxes] == list(rows["species"])
-    np.testing.assert_allclose([box.end for box in boxes], rows["end"], atol=1e-6)
+    found = read_annotations(tmp_path, [audio], problems).events
+    assert (problems.errors, found.examined) == ([], (audio,))
+    assert list(found.table["label"]) == labels
+    assert list(found.table["end"]) == pytest.approx(starts + 0.5, abs=1e-6)
+    assert tool == "audacity" or set(found.table["high_hz"]) <= {900}
 
 
 def test_painted_masks(tmp_path, seed):
@@ -110,7 +116,8 @@ def test_painted_masks(tmp_path, seed):
     )
 
 
-def test_formulas_stay_text_in_spreadsheets(seed):
+def test_formulas_stay_text_in_spreadsheets(tmp_path, seed):
     name = "=+-@"[seed % 4] + "SUM(A1)"
-    text = spreadsheet_csv(pd.DataFrame({name: [name, None, "wren"], "n": [-1, 2, 3]}))
-    assert text == f"'{name},n\n'{name},-1\n,2\nwren,3\n"
+    with open_table(tmp_path / "t", "t.csv") as table:
+        table.for_spreadsheet(pd.DataFrame({name: [name, None, "wren"], "n": [-1, 2, 3]}))
+    assert (tmp_path / "t").read_text() == f"'{name},n\n'{name},-1\n,2\nwren,3\n"

@@ -50,7 +50,6 @@ WAYS = {
         [[*rows[0], "Notes"], *([*r, "a, b"] for r in rows[1:])]
     ).encode(),
     "backslashes": lambda rows: as_text(rows).replace("audio/", "audio\\").encode(),
-    "windows-1252": lambda rows: as_text(rows).encode("cp1252"),
     "unicode text": lambda rows: as_text(rows, "\t").encode("utf-16"),
     "xlsx": as_workbook,
 }
@@ -126,12 +125,43 @@ def test_a_raven_table(tmp_path, way):
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 def test_chinese(tmp_path, encoding):
     (tmp_path / "t.csv").write_text("file,labels\n录音一.wav,大山雀 白头鹎\n", encoding)
     assert read_table(tmp_path / "t.csv", ["file"], Problems()).rows == [
         ["录音一.wav", "大山雀 白头鹎"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("鷦鷯", "gb18030"), ("Mésange", "cp1252"), ("Sýkora koňadra", "cp1250"), ("スズメ", "cp932")],
+)
+def test_a_name_is_never_garbled(tmp_path, name, encoding):
+    (tmp_path / "t.csv").write_text(f"file,labels\na.wav,{name}\n", encoding)
+    with pytest.raises(mlsp.MlspError, match=r"t\.csv, line 2: .*Save it as CSV UTF-8"):
+        read_table(tmp_path / "t.csv", ["file"], Problems())
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_ditto_marks_and_stray_quotes(tmp_path, delimiter):
+    lines = ["file|labels|notes", 'a|Wren|5" away', 'b|"|"', '"A" dawn|Jay|"', 'd|"two\nlines"|〃']
+    (tmp_path / "t.csv").write_text("\n".join(lines).replace("|", delimiter), "utf-8")
+    assert read_table(tmp_path / "t.csv", ["file"], Problems()).rows == [
+        ["a", "Wren", '5" away'],
+        ["b", "Wren", '5" away'],
+        ['"A" dawn', "Jay", '5" away'],
+        ["d", "two\nlines", '5" away'],
+    ]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_whatever_a_csv_writer_quotes_comes_back(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    cells = ["x" + "".join(random.choice(list('ab,"; \n'), 5)) + "x" for _ in range(12)]
+    rows = [cells[at : at + 3] for at in range(0, 12, 3)]
+    (tmp_path / "t.csv").write_text(as_text([["file", "a", "b"], *rows], ",;\t"[seed % 3]))
+    assert read_table(tmp_path / "t.csv", ["file"], Problems()).rows == rows
 
 
 @pytest.mark.parametrize(

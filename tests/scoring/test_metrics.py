@@ -68,6 +68,7 @@ def test_groups_are_resampled_whole():
 def test_thresholds_maximise_f1_and_rare_species_lean_on_the_pool():
     truth = np.array([[1] * 5 + [0] * 3, [1] + [0] * 7], bool).T
     scores = np.array([[0.9, 0.8, 0.7, 0.6, 0.4, 0.5, 0.2, 0.1], [0.3] + [0.0] * 7]).T
+    pooled = (6 * 0.25 + 3 * 0.5) / 9
     assert choose_thresholds(truth, scores) == pytest.approx(
-        [(5 * 0.3 + 2.5) / 15, (0.15 + 2.5) / 11]
+        [(5 * 0.3 + 10 * pooled) / 15, (0.15 + 10 * pooled) / 11]
     )

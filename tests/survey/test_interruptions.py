@@ -88,7 +88,7 @@ def wait_for_pieces(output, count=3):
 def test_the_same_command_resumes(model, season, tmp_path, how, sign):
     (audio, expected), output = season, tmp_path / "out.csv"
     output.write_text("earlier")
-    with scanning(model, audio, output, how) as process:
+    with scanning(model, audio, output, how, "--force") as process:
         wait_for_pieces(output)
         (os.killpg if sign == signal.SIGINT else os.kill)(process.pid, sign)
         # The pipe closes only once the workers have gone too.
@@ -96,7 +96,7 @@ def test_the_same_command_resumes(model, season, tmp_path, how, sign):
         assert process.returncode != 0
     assert output.read_text() == "earlier"
     next(tmp_path.glob("*.resume/*.piece")).write_bytes(b"torn")
-    with scanning(model, audio, output, how) as process:
+    with scanning(model, audio, output, how, "--force") as process:
         assert "Resuming" in process.communicate(timeout=120)[1]
     assert output.read_bytes() == expected
     assert list(tmp_path.iterdir()) == [output]

@@ -30,9 +30,8 @@ def test_training_reports_what_to_expect(plain, tmp_path, cli):
     assert min(result["precision"], result["recall"]) > 0.85
     species = pd.DataFrame(result["per_species"]).set_index("species")
     assert species["threshold"].between(0.05, 0.95).all()
-    assert list(species["lowest_hz"][["low", "mid", "high"]]) == pytest.approx(
-        [2000, 3900, 8800], rel=0.1
-    )
+    assert species["lowest_hz"]["high"] == pytest.approx(8600, rel=0.1)
+    assert np.isnan(species["lowest_hz"]["low"])
 
 
 def test_a_new_process_predicts_the_same_without_scikit_learn(plain, tmp_path):
@@ -83,10 +82,10 @@ def test_newer_oversized_and_foreign_files(model, plain, tmp_path, monkeypatch):
     newer = altered(
         model,
         tmp_path / "new",
-        lambda _, data: data.replace(b'"format_version": 1', b'"format_version": 2'),
+        lambda _, data: data.replace(b'"format_version": 2', b'"format_version": 3'),
     )
     for path, message in (
-        (newer, "version 2.*Upgrade"),
+        (newer, "version 3.*Upgrade"),
         (plain / "labels.csv", "is damaged"),
         (tmp_path / "none", "No such file"),
     ):

@@ -1,0 +1,137 @@
+"""What an output may be called, and what it may replace.
+
+Without ``force``, an output replaces only the untouched earlier output of its own kind. Even with
+it, an output never replaces an input, a recording or a file of labels.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsp import ledger
+from mlsp.audio.decode import AUDIO_SUFFIXES, PASSED_OVER_SUFFIXES, probe
+from mlsp.data.label_files import holds_labels
+from mlsp.errors import MlspError
+from mlsp.files import PathLike, atomic, file_digest, inode, real_path
+
+_TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".csv.zip", ".zip")
+_OTHER_FORMATS = (
+    *AUDIO_SUFFIXES, *PASSED_OVER_SUFFIXES, ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz",
+    ".json", ".toml", ".html", ".pdf", ".png", ".bmp", ".parquet", ".pkl", ".pickle", ".joblib",
+    ".onnx", ".tflite", ".pt", ".pth", ".h5", ".keras", ".py",
+)  # fmt: skip
+
+
+class Kind(NamedTuple):
+    """A kind of output. With no ``suffixes``, any will do that names no other format."""
+
+    name: str
+    suffixes: tuple[str, ...] = ()
+
+
+DETECTIONS = Kind("a scan's detections", _TABLES)
+OCCUPANCY = Kind("an occupancy table", _TABLES)
+PREDICTIONS = Kind("out-of-fold predictions", _TABLES)
+SUBMISSION = Kind("a submission", _TABLES)
+ANSWERS = Kind("the answers", _TABLES)
+RECORD = Kind("a record", (".json",))
+RECIPE = Kind("a recipe", (".toml",))
+PICTURE = Kind("a picture", (".png",))
+MODEL = Kind("a model")
+SEGMENTER = Kind("a segmenter")
+ANNOTATIONS = Kind("Raven or Audacity output")
+
+
+def report_kind(subject: str) -> Kind:
+    """The kind of one command's page."""
+    return Kind(f"the report of {subject}", (".html", ".htm"))
+
+
+def check_outputs(
+    outputs: Mapping[Kind, PathLike | None],
+    inputs: Iterable[PathLike | None] = (),
+    *,
+    force: bool = False,
+) -> None:
+    """Refuse, before any work is done, outputs that cannot or must not be written."""
+    targets = {kind: Path(path) for kind, path in outputs.items() if path is not None}
+    if len({real_path(target) for target in targets.values()}) < len(targets):
+        raise MlspError("Two outputs have the same path. Give each its own.")
+    check_writable(targets.values(), inputs)
+    for kind, target in targets.items():
+        _check_replaceable(kind, target, force)
+        check_suffix(kind, target)
+
+
+def check_writable(targets: Iterable[Path], inputs: Iterable[PathLike | None]) -> None:
+    """Refuse a folder, a place that cannot be written, and any name of an input."""
+    existing = {}
+    for target in targets:
+        folder = next(parent for parent in real_path(target).parents if os.path.exists(parent))
+        if os.path.isdir(target):
+            raise MlspError(f"{target} is a folder. Name a file to write.")
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise MlspError(f"Cannot write {target}: {folder} is not a writable folder.")
+        if os.path.exists(target):
+            existing[inode(target)] = target
+    for source in inputs if existing else ():
+        if source is not None and os.path.exists(source) and inode(source) in existing:
+            raise MlspError(
+                f"{existing[inode(source)]} is one of the inputs. Choose another output path."
+            )
+
+
+def check_suffix(kind: Kind, path: Path) -> None:
+    """Refuse a name that promises another format."""
+    suffix = path.suffix.lower()
+    if not suffix[1:2].isalpha() and suffix not in (".3gp", ".7z"):  # None, or part of the name.
+        return
+    if kind.suffixes and not path.name.lower().endswith(kind.suffixes):
+        raise MlspError(
+            f"Cannot write {path}: mlsp has no {suffix} form of {kind.name}. "
+            f"End the name in {' or '.join(kind.suffixes)}."
+        )
+    if not kind.suffixes and suffix in _OTHER_FORMATS:
+        raise MlspError(f"Cannot write {path}: {kind.name} is not {suffix}. Choose another name.")
+
+
+@contextmanager
+def replacing(kind: Kind, path: PathLike, *, force: bool = False) -> Iterator[Path]:
+    """Like ``atomic``, but checked again at the last moment, and entered in the ledger."""
+    check_outputs({kind: path}, force=force)
+    with atomic(path) as partial:
+        yield partial
+        line = ledger.entry(kind.name, Path(path), file_digest(partial))
+        _check_replaceable(kind, Path(path), force)  # Someone may have saved it meanwhile.
+        ledger.add(line, ledger.user_ledgers())
+
+
+def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:
+    if not os.path.isfile(path):
+        return
+    if path.suffix.lower() in AUDIO_SUFFIXES + PASSED_OVER_SUFFIXES:
+        raise _never_replaced(path, "a recording")
+    if ledger.holds(ledger.entry(kind.name, path, file_digest(path)), ledger.user_ledgers()):
+        return
+    if holds_labels(path):
+        raise _never_replaced(path, "a file of labels")
+    if _is_audio(path):
+        raise _never_replaced(path, "a recording")
+    if not force:
+        raise MlspError(
+            f"{path} exists, and is not {kind.name} as mlsp wrote it. "
+            "Choose another name, or replace it with --force."
+        )
+
+
+def _never_replaced(path: Path, what: str) -> MlspError:
+    return MlspError(f"{path} is {what}, which is never replaced. Choose another output path.")
+
+
+def _is_audio(path: Path) -> bool:
+    try:
+        return probe(path).frames > 0
+    except MlspError:
+        return False

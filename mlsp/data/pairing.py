@@ -1,0 +1,140 @@
+"""Which recording an annotation file is about.
+
+Recorders give the same file name at every site, so a name is not enough: the folders must agree.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+from mlsp.data.events import single_line
+from mlsp.data.names import fold, portable_path
+from mlsp.data.places import place_names, sorts_files
+from mlsp.data.problems import Problems
+from mlsp.errors import MlspError, some
+from mlsp.files import path_text, real_path
+
+_EVERY_RECORDERS_NAME = re.compile(
+    r"(rec|zoom|track|file|audio|ste|mono|sm\d?|r)?[\d_$ tz+-]+|[0-9a-f]{8}"
+)
+
+
+class AudioIndex:
+    """The recordings below a folder, and the files that may annotate them."""
+
+    def __init__(
+        self, folder: Path, audio: list[Path], tables: list[Path], problems: Problems
+    ) -> None:
+        self.folder, self.problems = folder, problems
+        self.by_stem: dict[str, list[Path]] = defaultdict(list)
+        for path in audio:
+            self.by_stem[_key(path.stem)].append(path)
+        self._audio_tops = {self._folders(path)[:1] for path in audio}
+        self._table_folders: dict[str, set[Path]] = defaultdict(set)
+        for table in tables:
+            for namesake in self.named_like(table)[:1]:
+                self._table_folders[_key(namesake.stem)].add(table.parent)
+
+    def named_like(self, table: Path) -> list[Path]:
+        """``NAME.wav`` for ``NAME.txt``, ``NAME.Table.1.selections.txt`` or ``NAME_labels.txt``."""
+        parts = re.sub(r"[ _-]labels?$", "", _key(table.stem)).split(".")
+        stems = [_key(table.stem), *(".".join(parts[:n]) for n in range(len(parts), 0, -1))]
+        found = next((self.by_stem[stem] for stem in stems if stem in self.by_stem), [])
+        with_suffix = [path for path in found if _key(table.name).startswith(f"{_key(path.name)}.")]
+        return with_suffix or found
+
+    def find(self, table: Path, named: str = "", *, has_twin: bool = False) -> Path | None:
+        """The recording that a row names, or with no name, the one that is named like the table.
+
+        ``has_twin`` says that the table names the same file in another folder too.
+        """
+        typed = PurePosixPath(portable_path(named))
+        namesakes = self.by_stem.get(_key(typed.stem), []) if named else []
+        stated = table.parent / typed if len(typed.parts) > 1 else None
+        if stated and not os.path.isfile(stated):
+            stated = None
+        if stated and (exact := [p for p in namesakes if real_path(p) == real_path(stated)]):
+            return exact[0]
+        if not namesakes and not stated and _key(table.name).startswith(_key(typed.stem)):
+            namesakes = self.named_like(table) or self._excerpt(table)
+        typed_folders = [fold(part) for part in typed.parts[:-1]]
+        ranks = {path: self._rank(table, typed_folders, path, has_twin) for path in namesakes}
+        best = max(filter(None, ranks.values()), default=None)
+        found = [path for path, rank in ranks.items() if rank and rank == best]
+        found = [path for path in found if _key(path.name) == _key(typed.name)] or found
+        if len(found) > 1:
+            raise MlspError(f"{table} could be about any of {some(found)}. Keep one beside it.")
+        return found[0] if found else stated
+
+    def _rank(
+        self, table: Path, typed: list[str], audio: Path, has_twin: bool
+    ) -> tuple[int, ...] | None:
+        """How well a recording's folders fit the table's and those typed in it, if they do."""
+        ours, theirs = self._folders(table), self._folders(audio)
+        agreeing = _common_ending(typed, [fold(part) for part in audio.absolute().parts[:-1]])
+        if has_twin:
+            return (agreeing,) if place_names(typed[len(typed) - agreeing :]) else None
+        if ours == theirs:
+            return (4, agreeing)
+        is_distinctive = not _EVERY_RECORDERS_NAME.fullmatch(_key(audio.stem))
+        typed_places, places = place_names(typed), place_names(theirs)
+        if typed_places and places and not is_distinctive and places[-1] not in typed_places:
+            return None
+        table_parts, audio_parts = (
+            [part for part in parts if not sorts_files(part)] for parts in (ours, theirs)
+        )
+        if table_parts == audio_parts:
+            return (3, agreeing, _common_ending(ours, theirs))
+        # A recording with a table beside it takes no other from a folder that could be a site's.
+        rivals = self._table_folders[_key(audio.stem)] - {table.parent}
+        if _lies_within(table_parts, audio_parts):
+            return (2, agreeing, _common_ending(table_parts, audio_parts))
+        if audio.parent in rivals:
+            return None
+        if _lies_within(audio_parts, table_parts) and (is_distinctive or audio_parts or not rivals):
+            return (1, agreeing, len(audio_parts))
+        is_mirror = (
+            ours[:1] not in self._audio_tops and place_names(ours[1:]) and ours[1:] == theirs[1:]
+        )
+        if is_mirror and len(self._audio_tops) == 1:
+            return (1, agreeing, len(audio_parts))
+        return (
+            (0, agreeing)
+            if is_distinctive and not rivals and not self._holds_audio(table)
+            else None
+        )
+
+    def _holds_audio(self, table: Path) -> bool:
+        """Whether the table lies among other recordings, as it would at another site."""
+        return self._folders(table)[:1] in self._audio_tops
+
+    def _folders(self, path: Path) -> tuple[str, ...]:
+        return tuple(fold(part) for part in path.parent.relative_to(self.folder).parts)
+
+    def _excerpt(self, table: Path) -> list[Path]:
+        """Audio beside the table whose name adds a word, as in ``NAME-snippet.wav``."""
+        pattern = re.compile(re.escape(_key(table.name.split(".")[0])) + r"[ _-][^\W\d_]+")
+        named = (paths for stem, paths in self.by_stem.items() if pattern.fullmatch(stem))
+        found = [path for paths in named for path in paths if path.parent == table.parent]
+        if len(found) == 1:
+            self.problems.warnings.append(f"{table} is taken to describe {found[0].name}.")
+        return found
+
+
+def _key(name: str) -> str:
+    """Equal for a file's name and for the way that a table's cell holds it."""
+    return fold(single_line(path_text(name))) if name else ""
+
+
+def _common_ending(first: Sequence[str], second: Sequence[str]) -> int:
+    pairs = zip(first[::-1], second[::-1], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def _lies_within(outer: Sequence[str], inner: Sequence[str]) -> bool:
+    """Whether all of the first path's folders are in the second, in order."""
+    remaining = iter(inner)
+    return all(part in remaining for part in outer)

@@ -1,0 +1,152 @@
+"""Where in the spectrum a species' sound lies, as far as labels on whole clips can show it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from mlsp import limits
+from mlsp.audio import bands
+from mlsp.audio.clip import USABLE_SHARE_OF_RATE, Clip
+from mlsp.audio.filter_bank import FilterBank, triangular_bands
+from mlsp.audio.spectrogram import Spectrogram
+from mlsp.errors import MlspError, some
+from mlsp.parallel import parallel_map
+from mlsp.recipes.pipeline import Pipeline, Training
+
+_LOWEST_RATE_IN_USE = 8_000
+_LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ = 300, 3_000  # Below these, it is wind or water.
+_LEAST_RISE = 0.5  # In natural logarithms of power: about 2 dB.
+_SHARE_OF_STRONGEST = 0.4
+# In standard errors of a mean rank: what may be a sign, what is one, and what is beyond doubt.
+_HINT, _SIGN, _PROOF = 2.0, 3.0, 3.4
+
+_CLIPS_SAMPLED, _SECONDS_SAMPLED = 9, 30
+_FEWEST_CLIPS = 4
+_STANDS_OUT_DB, _MORE_THAN_NOISE_DB = 10, 18
+_LEARNT_AUC = 0.9
+_BANDS_PER_OCTAVE, _LOWEST_HZ = 3, 8
+_SLOW = Spectrogram(window=0.25, hop=0.05, sample_rate=limits.LOWEST_RATE)
+_QUICK = Spectrogram(window=0.008, hop=0.004)
+
+
+def lowest_hz(training: Training, sample_rate: int) -> np.ndarray:
+    """For each plainly high species, the frequency below which its clips show no sign of it.
+
+    Other birds sing in the same clips, so any hint of a lower sound wins. The figure is NaN unless
+    it is sure, and high enough that some recorder would miss it.
+    """
+    clips = [item.clip.at(sample_rate) for item in training.items if item.clip]
+    levels = np.array(
+        parallel_map(lambda clip: clip.remember("rises", lambda: _rises(clip)), clips)
+    )
+    centres = bands.centres(sample_rate)
+    hz, is_call = np.tile(centres, 2), np.repeat([True, False], len(centres))
+    usable = hz >= np.where(is_call, _LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ)
+    levels, hz, is_call = levels[:, usable], hz[usable], is_call[usable]
+    labels = training.labels.to_numpy()
+    # Take out what the other species explain.
+    design = labels - labels.mean(axis=0)
+    added = np.linalg.solve(design.T @ design + np.eye(labels.shape[1]), design.T @ levels)
+    residuals = levels - design @ added
+    lowest = np.full(labels.shape[1], np.nan)
+    for species, present in enumerate(labels.T):
+        if present.all() or not present.any() or not len(hz):
+            continue
+        rise, surety = _contrast(residuals + np.outer(present, added[species]), present)
+        if rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF:
+            is_strong = (rise >= _SHARE_OF_STRONGEST * rise.max()) & (surety >= _HINT)
+            is_faint_call = is_call & (rise >= _LEAST_RISE / 2) & (surety >= _SIGN)
+            lowest[species] = hz[is_strong | is_faint_call].min().round()
+    return np.where(lowest > USABLE_SHARE_OF_RATE * _LOWEST_RATE_IN_USE, lowest, np.nan)
+
+
+def _rises(clip: Clip) -> np.ndarray:
+    """How far calls stand above each band's noise, and then how far any steady buzz does."""
+    level = bands.blur(bands.level(clip), 0.5, 1.5)
+    level -= np.median(level, axis=0)  # Clicks and rain fill whole columns.
+    floor = np.log(bands.noise(clip)[:, :1])
+    return np.append(bands.row_quantiles(level, (0.98,)), floor - bands.blur(floor, 10, 1))
+
+
+def _contrast(levels: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, how much higher it is where the species is, and a rank test of that."""
+    own, others = levels[present], np.sort(levels[~present], axis=0)
+    beaten = [
+        np.searchsorted(rest, column).mean() for rest, column in zip(others.T, own.T, strict=True)
+    ]
+    error = np.sqrt(len(levels) / (12 * len(own) * len(others)))
+    rise = np.median(own, axis=0) - others[len(others) // 2]
+    return rise, (np.array(beaten) / len(others) - 0.5) / error
+
+
+def heard_band(pipeline: Pipeline) -> tuple[float, float]:
+    """The lowest and highest frequency that any of a model's features listens to."""
+    rate = int(pipeline.extractor_.sample_rate_ or 0)
+    columns = [plugin.column_hz(rate) for plugin in pipeline.extractor_.plugins_.values()]
+    known = [hz for hz in columns if hz is not None and len(hz)]
+    if not known or len(known) < len(columns):
+        return 0.0, rate / 2
+    heard = np.concatenate(known)
+    # A column's band reaches a little past its centre.
+    return min(float(heard.min()), bands.LOW_HZ), min(1.05 * float(heard.max()), rate / 2)
+
+
+def refuse_unheard(training: Training, band: tuple[float, float], aucs: Sequence[float]) -> None:
+    """Refuse species whose sound lies wholly outside the band. ``aucs`` are held-out scores."""
+    clips = [item.clip for item in training.items if item.clip]
+    unheard = []
+    for (name, present), auc in zip(training.labels.items(), aucs, strict=True):
+        own = _sample(clips, present.to_numpy())
+        has_more_above = any(USABLE_SHARE_OF_RATE * c.native_rate > 1.1 * band[1] for c in own)
+        if not own or (auc >= _LEARNT_AUC and not has_more_above):
+            continue
+        peaks = _typical_peaks(own)
+        hz = peaks.index.to_numpy()
+        outside = peaks[(hz < band[0]) | (hz > band[1])]
+        if outside.empty or outside.max() < peaks.drop(outside.index).max() + _STANDS_OUT_DB:
+            continue
+        loudest = float(outside.index[int(outside.argmax())])
+        if loudest < band[0]:  # Wind is as low, but comes with calls, and in other clips too.
+            if len(own) < _FEWEST_CLIPS or peaks.drop(outside.index).max() > _MORE_THAN_NOISE_DB:
+                continue
+            others = _sample(clips, ~present.to_numpy())
+            if not others or outside.max() < _typical_peaks(others)[loudest] + _STANDS_OUT_DB:
+                continue
+        unheard.append(f"{name} (near {_hz_text(loudest)})")
+    if unheard:
+        raise MlspError(
+            f"This recipe hears from {_hz_text(band[0])} to {_hz_text(band[1])}, and the sound of "
+            f"{some(unheard)} lies outside that band. Leave them out, or bring their sound into "
+            "the band by slowing the audio down or speeding it up."
+        )
+
+
+def _sample(clips: list[Clip], wanted: np.ndarray) -> list[Clip]:
+    rows = np.flatnonzero(wanted)
+    return [clips[row] for row in rows[:: max(len(rows) // _CLIPS_SAMPLED, 1)][:_CLIPS_SAMPLED]]
+
+
+def _typical_peaks(clips: list[Clip]) -> pd.Series:
+    return pd.concat(parallel_map(_peaks, clips), axis=1).median(axis=1)
+
+
+def _peaks(clip: Clip) -> pd.Series:
+    """By frequency, over all that was recorded: the dB by which the loudest moment stands out."""
+    edges = _LOWEST_HZ * 2 ** (np.arange(17 * _BANDS_PER_OCTAVE) / _BANDS_PER_OCTAVE)
+    edges = edges[edges < clip.native_rate / 2]
+    excerpt = Clip.from_samples(clip.raw()[: _SECONDS_SAMPLED * clip.native_rate], clip.native_rate)
+    is_low = edges[1:-1] < USABLE_SHARE_OF_RATE * limits.LOWEST_RATE
+    powers = []
+    for grid, rows in ((_SLOW, is_low), (_QUICK, ~is_low)):
+        weights = triangular_bands(edges, grid.frequencies(excerpt.rate))[rows]
+        power = grid.band_power(excerpt, FilterBank(weights)) if rows.any() else np.zeros((0, 1))
+        powers.append(np.column_stack([np.median(power, axis=1), power.max(axis=1)]))
+    floor, peak = np.concatenate(powers).T + 1e-20
+    # A band that a codec emptied has no floor to stand out from.
+    floor = np.maximum(floor, np.median(floor) / 100)
+    return pd.Series(10 * np.log10(peak / floor), edges[1:-1])
+
+
+def _hz_text(hz: float) -> str:
+    return f"{hz / 1000:.0f} kHz" if hz >= 2000 else f"{hz:.0f} Hz"
