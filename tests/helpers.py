@@ -36,6 +36,37 @@ def write(path, samples, rate=RATE, subtype=None):
     return path
 
 
+def tape(sequence, seed=500):
+    """A song of 1.5 s for each list of names, end to end."""
+    return np.concatenate([song(names, [seed, n]) for n, names in enumerate(sequence)])
+
+
+def write_with_ffmpeg(path, samples, codec, rate=RATE):
+    import av
+
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    return path
+
+
+def raven_table(path, *rows, columns="Species"):
+    """Rows of start, end and the cells of ``columns``."""
+    lines = [f"Selection\tBegin Time (s)\tEnd Time (s)\t{columns}"]
+    lines += ["\t".join(map(str, (number, *row))) for number, row in enumerate(rows, 1)]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(lines) + "\n", "utf-8")
+    return path
+
+
+def states(dataset):
+    """Each row's labels as text: + for present, - for absent and ? for unknown."""
+    marks = dataset.all_labels().map(lambda x: "?" if pd.isna(x) else "+" if x else "-")
+    return {key: "".join(row) for key, row in marks.iterrows()}
+
+
 def make_plain(folder, count=48, hidden=12, seed=0):
     """A data set in the plain layout, and the labels of all its clips."""
     random = np.random.default_rng(seed)

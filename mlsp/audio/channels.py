@@ -11,6 +11,7 @@ import numpy as np
 from mlsp.jit import compiled
 
 _FRAME_SECONDS = 0.023
+_LEAST_COHERENCE = 0.2
 
 
 def mix_channels(channels: np.ndarray, sample_rate: int) -> np.ndarray:
@@ -57,14 +58,17 @@ def _combine(spectra: np.ndarray) -> None:
     """Put the mix in the first channel. OpenCV packs real and imaginary parts from column 1 on."""
     count, frames, width = spectra.shape
     bins, tiny = width // 2 - 1, np.float32(1e-30)
-    turn_real, turn_imaginary = np.zeros((2, count, bins), np.float32)
+    turn_real, turn_imaginary, energy = np.zeros((3, count, bins), np.float32)
     for channel in range(count):
-        real, imaginary = turn_real[channel], turn_imaginary[channel]
+        real, imaginary, total = turn_real[channel], turn_imaginary[channel], energy[channel]
         for frame in range(frames):
             lead, own = spectra[0, frame, 1:], spectra[channel, frame, 1:]
             for at in range(bins):
                 real[at] += lead[2 * at] * own[2 * at] + lead[2 * at + 1] * own[2 * at + 1]
                 imaginary[at] += lead[2 * at + 1] * own[2 * at] - lead[2 * at] * own[2 * at + 1]
+                total[at] += own[2 * at] * own[2 * at] + own[2 * at + 1] * own[2 * at + 1]
+        # Where two channels have nothing in common, a turn would only scramble the phases.
+        real += np.float32(_LEAST_COHERENCE) * np.sqrt(energy[0]) * np.sqrt(energy[channel])
         size = np.hypot(real, imaginary) + tiny
         real /= size
         imaginary /= size

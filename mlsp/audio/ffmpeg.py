@@ -79,7 +79,7 @@ def read(path: Path, info: AudioInfo, first: int, last: int) -> Decoded:
             reached = high
     gaps.append((reached, last))
     # A codec may give nothing for a moment where its stream starts, or starts again.
-    may_restart = info.index is not None and not info.index.junk
+    may_restart = info.index is not None and not info.index.is_damaged
     lost = [
         (low, high)
         for low, high in gaps
@@ -143,6 +143,15 @@ def _timed_packets(stream: Any, first_tick: int) -> Iterator[tuple[int, Any]]:
         yield start, packet
 
 
+def _pages_in_place(packets: Iterator[tuple[int, Any]], slack: int) -> Iterator[tuple[int, Any]]:
+    """FFmpeg dates the Ogg page after a hole from the page before it. The next one knows better."""
+    pages = (list(page) for _, page in itertools.groupby(packets, key=lambda found: found[1].pos))
+    for page, following in itertools.pairwise(itertools.chain(pages, [[]])):
+        end = page[-1][0] + (page[-1][1].duration or 0)
+        gap = following[0][0] - end if following else 0
+        yield from ((start + (gap if gap > slack else 0), packet) for start, packet in page)
+
+
 def _counted_packets(stream: Any, index: PacketIndex, first_tick: int) -> Iterator[tuple[int, Any]]:
     """The same for a stream that has an index."""
     passed = [position for position, start in index.starts.items() if 0 < start <= first_tick]
@@ -162,7 +171,7 @@ def _index(stream: Any) -> tuple[PacketIndex, int]:
     starts: dict[int, int] = {}
     junk = set()
     start = last_start = good_ticks = good_bytes = good_packets = lost_bytes = tag_end = 0
-    follows_junk, following = False, None
+    follows_junk, is_damaged, following = False, False, None
     for packet in _packets(stream):
         position, duration = packet.pos, packet.duration or 0
         if framed and following is not None and position - following > packet.size:
@@ -179,6 +188,7 @@ def _index(stream: Any) -> tuple[PacketIndex, int]:
             start = (packet.pts or 0) - max(stream.start_time or 0, 0)
         elif lost_bytes and duration:  # Judged by the bit rate so far, in whole frames.
             start += round(lost_bytes * good_ticks / good_bytes / duration) * duration
+            is_damaged = True
         if not starts or follows_junk or (framed and good_packets % _PACKETS_PER_LANDMARK == 0):
             starts[position] = start
         last_start, lost_bytes, follows_junk = start, 0, False
@@ -186,7 +196,7 @@ def _index(stream: Any) -> tuple[PacketIndex, int]:
         good_ticks += duration
         good_bytes += packet.size
         good_packets += 1
-    return PacketIndex(starts, frozenset(junk)), last_start
+    return PacketIndex(starts, frozenset(junk), is_damaged), last_start
 
 
 def _tag_bytes(content: bytes) -> int:
@@ -228,6 +238,8 @@ def _frames(
         packets = _counted_packets(stream, index, first_tick)
     else:
         packets = _timed_packets(stream, first_tick)
+        if stream.container.format.name == "ogg":
+            packets = _pages_in_place(packets, round(_START_UP_SECONDS / tick))
     decode = stream.codec_context.decode
     run_start, expected, run_form = 0.0, np.inf, None
     for start, packet in packets:

@@ -14,10 +14,11 @@ Span = tuple[int, int]  # From one sample up to another.
 
 class PacketIndex(NamedTuple):
     """For a stream with no time stamps, by byte position: where some packets start, in the
-    stream's ticks, and which packets are tags or rubble."""
+    stream's ticks, which packets are tags or rubble, and whether any were rubble."""
 
     starts: Mapping[int, int]
     junk: frozenset[int]
+    is_damaged: bool
 
 
 @dataclass(frozen=True)

@@ -149,8 +149,8 @@ def _read_audio_folder(path: Path, problems: Problems, rule: WindowRule) -> Data
 def _note_unknown(dataset: Dataset, problems: Problems) -> None:
     if gaps := [key for key in dataset.unsure if key not in dataset.labels.index]:
         problems.warnings.append(
-            f"{dataset.path}: in {counted(len(gaps), 'recording')} some species are unknown, and count "
-            f"neither as present nor as absent: {some(gaps, 3)}."
+            f"{dataset.path}: in {counted(len(gaps), 'recording')} some species are unknown, and "
+            f"count neither as present nor as absent: {some(gaps, 3)}."
         )
     doubted = {name for labels in dataset.unsure.values() for name in labels.maybe}
     if never_sure := [

@@ -234,19 +234,17 @@ def _read_rows(
 
 def _split(path: Path, text: str, delimiter: str, strict: bool) -> Iterator[Row]:
     text = escape_stray_quotes(text, delimiter)
-    is_unbalanced = strict and delimiter != "\t" and text.count('"') % 2
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:
-            # A quote that is never closed swallows the rows after it, delimiters and all.
-            if is_unbalanced and reader.line_num > line:
-                raise csv.Error("a quote is opened and never closed")
             if cells := _trimmed(cells):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise MlspError(f"{path}, line {line}: {error}.") from error
+        cause = "a quote is opened and never closed" if "expected" in str(error) else error
+        raise MlspError(f"{path}, line {line}: {cause}.") from error
 
 
 def _trimmed(cells: Sequence[str]) -> list[str]:

@@ -52,7 +52,7 @@ def escape_stray_quotes(text: str, delimiter: str) -> str:
     """
 
     def escaped(found: re.Match[str]) -> str:
-        return found[0] if found["quoted"] else '"' + found[0].strip().replace('"', '""') + '"'
+        return found["quoted"] or '"' + found[0].strip().replace('"', '""') + '"'
 
     return _cells_with_quotes(delimiter).sub(escaped, text) if '"' in text else text
 

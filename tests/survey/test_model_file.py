@@ -114,3 +114,48 @@ def test_a_pickle_inside_is_never_run(model, tmp_path):
 def test_tables_cannot_be_scanned(plain):
     with pytest.raises(mlsp.MlspError, match="does not work from audio alone"):
         mlsp.train(plain, recipe="tables")
+
+
+def edited_manifest(edit):
+    def change(name, data):
+        if name != "manifest.json":
+            return data
+        manifest = json.loads(data)
+        edit(manifest)
+        return json.dumps(manifest)
+
+    return change
+
+
+def edited_arrays(edit):
+    def change(name, data):
+        if name == "manifest.json" or (array := np.load(io.BytesIO(data))).dtype.kind != "f":
+            return data
+        np.save(buffer := io.BytesIO(), edit(array))
+        return buffer.getvalue()
+
+    return change
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "change",
+    [
+        edited_manifest(lambda m: m["species"].update(threshold=[None] * 3)),
+        edited_manifest(lambda m: m["species"].update(threshold=[0.5])),
+        edited_manifest(lambda m: m["about"].pop("sites")),
+        edited_manifest(lambda m: m.update(window=-1)),
+        edited_arrays(lambda array: array * np.nan),
+        edited_arrays(lambda array: array[:2]),
+    ],
+)
+def test_an_edited_model_is_refused_in_one_line(model, tmp_path, change, version):
+    source = model if version == 2 else FIXTURES / "model-v1.mlsp"
+    with pytest.raises(mlsp.MlspError, match=r"^[^\n]*is damaged[^\n]*$"):
+        mlsp.load_model(altered(source, tmp_path / "m", change))
+
+
+def test_thresholds_may_be_edited(model, tmp_path):
+    change = edited_manifest(lambda manifest: manifest["species"].update(threshold=[0.9, 0.8, 1]))
+    edited = mlsp.load_model(altered(model, tmp_path / "m", change))
+    assert list(edited.species["threshold"]) == [0.9, 0.8, 1]
