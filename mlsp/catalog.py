@@ -20,12 +20,13 @@ from mlsp.bags.segmenter import Segmenter
 from mlsp.bags.spectral import spectral_descriptors
 from mlsp.component import Component
 from mlsp.data.dataset import Item
-from mlsp.errors import MlspError
+from mlsp.errors import MlspError, suggestion
 from mlsp.files import PathLike, file_digest
 from mlsp.parallel import parallel_map
 
 ENTRY_POINT = "mlsp.features"
 Descriptors = Literal["briggs", "spectral"]
+_NEEDS = ("audio", "bags", "site", "site-table", "tables")
 _FILE_MODULE = "_mlsp_plugin_"
 
 
@@ -72,6 +73,13 @@ class Plugin(Component):
     # Whether ``fit`` reads False as absent. If so, it gets only rows whose labels are all known.
     learns_from_absence: ClassVar[bool] = True
     seed = 0  # Set before ``fit``.
+
+    def __init_subclass__(cls) -> None:
+        cls.needs = (cls.needs,) if isinstance(cls.needs, str) else cls.needs
+        for need in cls.needs:
+            if need not in _NEEDS:
+                raise MlspError(f"{cls.__name__} needs {need!r}. {suggestion(need, _NEEDS)}")
+        super().__init_subclass__()
 
     def columns(self) -> list[str]:
         """The name of each column. Called after ``fit``."""

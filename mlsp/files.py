@@ -99,11 +99,17 @@ def _file_digest(path: Path, _stamp: tuple[int, int, int]) -> str:
 
 def path_text(path: PathLike) -> str:
     """A path for a table or a message. Bytes that are not UTF-8 become escapes such as \\xe9."""
-    return os.fsencode(Path(path).as_posix()).decode(errors="backslashreplace")
+    text = os.fsencode(Path(path).as_posix()).decode(errors="backslashreplace")
+    return text.replace("\r", "\\r")  # Python's CSV writer would not quote it.
 
 
-def visible_files(folder: Path, suffixes: Iterable[str], *, deep: bool = True) -> list[Path]:
-    """Files with one of the suffixes, in any letter case, without an operating system's litter."""
+def visible_files(
+    folder: Path, suffixes: Iterable[str], *, deep: bool = True, dead_links: bool = False
+) -> list[Path]:
+    """Files with one of the suffixes, in any letter case, without an operating system's litter.
+
+    ``dead_links`` adds links that lead nowhere, each of which may stand for a whole drive.
+    """
     wanted = tuple(suffixes)
     litter = (".", "~$", "__MACOSX", "$RECYCLE.BIN")
     found = []
@@ -122,6 +128,10 @@ def visible_files(folder: Path, suffixes: Iterable[str], *, deep: bool = True) -
         found += [
             Path(parent, name)
             for name in names
-            if name.lower().endswith(wanted) and not name.startswith(litter)
+            if not name.startswith(litter)
+            and (
+                name.lower().endswith(wanted)
+                or (dead_links and not os.path.exists(Path(parent, name)))
+            )
         ]
     return sorted(found)

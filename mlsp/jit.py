@@ -8,39 +8,37 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import Cache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class _ForgivingCache(FunctionCache):
-    """An entry that cannot be read or written only costs a compilation."""
+def _load_or_miss(cache: Cache, signature: Any, context: Any) -> Any:
+    try:
+        return _load(cache, signature, context)
+    except Exception:  # Unpickling a damaged file can raise anything.
+        with contextlib.suppress(OSError):
+            cache.flush()
+        return None
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # Unpickling a damaged file can raise anything.
-            with contextlib.suppress(OSError):
-                self.flush()
-            return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(Exception):
-            super().save_overload(signature, compiled)
+def _save_if_possible(cache: Cache, signature: Any, result: Any) -> None:
+    with contextlib.suppress(Exception):
+        _save(cache, signature, result)
+
+
+# For all of numba, since librosa's functions are cached in the same way: an entry that cannot be
+# read or written costs only a compilation.
+_load, _save = Cache.load_overload, Cache.save_overload
+Cache.load_overload, Cache.save_overload = _load_or_miss, _save_if_possible  # type: ignore[method-assign,assignment]
 
 
 def compiled(function: _Function) -> _Function:
     """``numba.njit``, cached and without the GIL."""
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
-    dispatcher._cache = _cache_for(function)
-    return cast(_Function, dispatcher)
-
-
-def _cache_for(function: Callable[..., Any]) -> _ForgivingCache:
+    decorate: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
     try:
-        return _ForgivingCache(function)
+        return cast(_Function, decorate(function))
     except RuntimeError:  # Neither the install nor the home folder can be written.
-        # Set for all of numba, so that librosa's compiled functions can be imported too.
         numba.config.CACHE_DIR = scratch = tempfile.mkdtemp(prefix="mlsp-numba-")  # type: ignore[attr-defined]
         atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        return _ForgivingCache(function)
+        return cast(_Function, decorate(function))

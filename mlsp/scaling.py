@@ -35,6 +35,8 @@ class Scaler(Component):
     def transform(self, rows: np.ndarray) -> np.ndarray:
         """The scaled rows, as float32."""
         if self.kind != "rank":
+            if not rows.shape[1:] == self.shift_.shape == self.scale_.shape:
+                raise ValueError("a scaler does not fit its columns")
             return ((rows - self.shift_) / self.scale_).astype(np.float32, copy=False)
         ranks = np.empty(rows.shape, np.float32)
         levels = np.linspace(0, 1, _QUANTILES)

@@ -46,7 +46,16 @@ def test_another_commands_output_is_not_its_own(run):
 
 @pytest.mark.parametrize(
     "name",
-    ["b.wav", "no suffix", "data/labels.csv", "mine.csv", "wide.csv", "b.txt", "answers.csv"],
+    [
+        "b.wav",
+        "no suffix",
+        "data/labels.csv",
+        "mine.csv",
+        "wide.csv",
+        "b.txt",
+        "answers.csv",
+        "y.csv",
+    ],
 )
 def test_audio_and_labels_are_never_replaced(run, cli, tmp_path, name):
     shutil.copy("a.wav", "b.wav")
@@ -55,6 +64,7 @@ def test_audio_and_labels_are_never_replaced(run, cli, tmp_path, name):
     (tmp_path / "mine.csv").write_bytes("File;Labels\na.wav;Mésange\n".encode("cp1252"))
     (tmp_path / "wide.csv").write_text("file,Wren,Jay\na.wav,1,0\n")
     (tmp_path / "answers.csv").write_text("Id,Probability\n100,1\n101,0\n")
+    (tmp_path / "y.csv").write_text("file,start,end,species,score,Verified\na.wav,0,1,Jay,0.5,Y\n")
     before = (tmp_path / name).read_bytes()
     assert "never replaced" in cli("scan", "m", "a.wav", "-o", name, "--force").err
     assert (tmp_path / name).read_bytes() == before

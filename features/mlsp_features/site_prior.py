@@ -1,7 +1,7 @@
 """How common each species is at the recording's site."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,10 @@ class SitePrior(Plugin):
     source = "Anil Thomas and team Herbal Candy, 2013; the smoothing is ours"
 
     smoothing: PositiveFloat = 2.0
-    folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] = 5
+    folds: Annotated[int, Field(ge=0, le=100)] = 5
+
+    def validate(self) -> str | None:
+        return "folds must be 0, or from 2 to 100" if self.folds == 1 else None
 
     def inner_folds(self) -> int:
         return self.folds

@@ -16,9 +16,10 @@ _SERIAL = re.compile(r"(?:AudioMoth|deployment) ([0-9A-F]{16})")
 _GUANO = re.compile(rb"GUANO\|Version:[^\0]*")
 _IN_NAME = re.compile(
     r"(?<!\d)(?P<year>19\d\d|2[01]\d\d)[-_.]?(?P<month>\d\d)[-_.]?(?P<day>\d\d)"
-    r"(?P<mark>[_T$ -]{0,2})"
+    r"(?P<mark>-birdnet-|[_T$ -]{0,2})"
     r"(?P<hour>\d\d)[-_:.h]?(?P<minute>\d\d)(?:[-_:.m]?(?P<second>\d\d)(?P<fraction>\.\d{1,6})?)?"
-    r"(?!\d)(?P<zone>Z|UTC|_UTC|_?[+-](?:0\d|1[0-4]):?(?:00|30|45)(?!\d))?"
+    r"(?!\d)(?:[ _]?(?P<half>[AaPp])[Mm](?![A-Za-z\d]))?"
+    r"(?P<zone>Z|_?UTC(?![+-])|(?:[_(]|_?UTC)?[+-](?:0\d|1[0-4]):?(?:00|30|45)(?!\d)|\+[01]\d$)?"
 )
 _TIME_ALONE = re.compile(r"\d\d[-_.]?\d\d[-_.]?\d\d")
 # The first AudioMoths named a file for its Unix time.
@@ -56,6 +57,14 @@ def read_origin(path: Path) -> Origin:
     )
 
 
+def recorder_prefix(path: Path) -> str | None:
+    """What stands before the time stamp in a file's name, without a Song Meter's channels."""
+    stamps = (found for found in _IN_NAME.finditer(path.stem) if found["second"] or found["mark"])
+    if (first := next(stamps, None)) is None or re.match(r"S\d{8}T", path.stem):
+        return None
+    return re.sub(r"(__\d_|_\d\+\d)?[_$ -]*$", "", path.stem[: first.start()]) or None
+
+
 def parse_offset(text: str) -> timezone:
     """A zone from an offset such as ``-5``, ``+0530`` or ``-3:30``. Raises ValueError."""
     if not (found := re.fullmatch(r"([+-]?)(\d\d?)(?::?([0-5]\d))?", text)):
@@ -76,12 +85,16 @@ def _stamps(path: Path, comment: str, guano_stamp: str | None) -> Iterator[str]:
         yield re.sub(r"(?<=:\d\d)([+-])(\d:\d\d)$", r"\g<1>0\2", guano_stamp)
     name = f"{path.parent.name}_{path.stem}" if _TIME_ALONE.fullmatch(path.stem) else path.stem
     for found in _IN_NAME.finditer(name):
-        zone = (found["zone"] or "").replace("UTC", "Z")
+        zone = found["zone"] or ""
         if zone.startswith("-") and found["mark"] != "T":
             zone = ""  # It could as well be the time at which the recording ends.
         date = "-".join(found.group("year", "month", "day"))
-        clock = f"{found['hour']}:{found['minute']}:{found['second'] or '00'}"
-        stamp = f"{date}T{clock}{found['fraction'] or ''}{zone.removeprefix('_')}"
+        zone = re.sub(r"^[_(]*(UTC(?=.))?", "", zone).replace("UTC", "Z")
+        hour = int(found["hour"])
+        if found["half"]:
+            hour = hour % 12 + (12 if found["half"] in "Pp" else 0)
+        clock = f"{hour:02}:{found['minute']}:{found['second'] or '00'}"
+        stamp = f"{date}T{clock}{found['fraction'] or ''}{zone}"
         if (found["mark"] and found["second"]) or _possible_time(stamp):  # Or it is just a number.
             yield stamp
     if _HEXADECIMAL.fullmatch(path.stem) and path.suffix == ".WAV":

@@ -18,7 +18,7 @@ import numpy as np
 import soundfile
 
 from mlsp.audio import triggered, wav
-from mlsp.audio.info import CUT_SHORT, JOINED_WAV, AudioInfo, Decoded
+from mlsp.audio.info import CONVERTED_TRIGGER, CUT_SHORT, JOINED_WAV, STALE_AIFF, AudioInfo, Decoded
 from mlsp.errors import MlspError, counted, some
 from mlsp.files import stamp, visible_files, write_bytes
 
@@ -39,9 +39,9 @@ _SKIPPED_AT_ONCE = 2**20
 _COMPARED_FRAMES = 2048
 
 
-def find_audio(folder: Path) -> tuple[list[Path], str]:
+def find_audio(folder: Path, *, dead_links: bool = False) -> tuple[list[Path], str]:
     """The audio files below a folder, and a warning of any in other formats."""
-    found = visible_files(folder, AUDIO_SUFFIXES + PASSED_OVER_SUFFIXES)
+    found = visible_files(folder, AUDIO_SUFFIXES + PASSED_OVER_SUFFIXES, dead_links=dead_links)
     others = [path for path in found if path.suffix.lower() in PASSED_OVER_SUFFIXES]
     audio = [path for path in found if path.suffix.lower() not in PASSED_OVER_SUFFIXES]
     if not others:
@@ -105,13 +105,16 @@ def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
             raise MlspError(f"{path}: the file is empty.")
         layout = wav.read_layout(stored)
         is_mpeg = layout.is_mpeg if layout else _is_mpeg(path, stored)
+        is_stale_aiff = _is_stale_aiff(stored, file_stamp[0])
         is_chained = _is_chained_ogg(stored, file_stamp[0])
     info = None if is_mpeg or is_chained else _probe_with_libsndfile(path)
     info = info or _ffmpeg().probe(path, joined=is_chained)
     if info.frames == 0:
         raise MlspError(f"{path}: the file has a header but no samples.")
     if layout is None:
-        return info
+        if triggered.is_triggered(path, ""):
+            return replace(info, fault=CONVERTED_TRIGGER)
+        return replace(info, fault=STALE_AIFF) if is_stale_aiff else info
     if layout.is_joined:
         return replace(info, fault=JOINED_WAV)
     if triggered.is_triggered(path, info.comment) and (info.subtype, info.channels) == (
@@ -157,6 +160,12 @@ def _is_mpeg(path: Path, stored: BinaryIO) -> bool:
     """libsndfile misjudges an MP3's length, and its decoder prints to the terminal."""
     stored.seek(0)
     return stored.read(3).startswith((b"ID3", b"\xff")) or path.suffix.lower() == ".mp3"
+
+
+def _is_stale_aiff(stored: BinaryIO, size: int) -> bool:
+    stored.seek(0)
+    head = stored.read(8)
+    return head.startswith(b"FORM") and size - int.from_bytes(head[4:]) > _METADATA_BYTES
 
 
 def _is_chained_ogg(stored: BinaryIO, size: int) -> bool:

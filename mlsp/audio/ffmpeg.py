@@ -167,9 +167,9 @@ def _counted_packets(stream: Any, index: PacketIndex, first_tick: int) -> Iterat
 
 def _index(stream: Any) -> tuple[PacketIndex, int]:
     """Count through a stream. Returns the index, and the start of the last packet."""
-    framed = stream.container.format.name in _FRAMED
+    framed, is_aac = stream.container.format.name in _FRAMED, stream.container.format.name == "aac"
     starts: dict[int, int] = {}
-    junk = set()
+    junk, aac_header = set(), b""
     start = last_start = good_ticks = good_bytes = good_packets = lost_bytes = tag_end = 0
     follows_junk, is_damaged, following = False, False, None
     for packet in _packets(stream):
@@ -178,7 +178,11 @@ def _index(stream: Any) -> tuple[PacketIndex, int]:
             lost_bytes += position - following  # The demuxer stepped over it.
             follows_junk = True
         following = position + packet.size
-        if framed and (position < tag_end or bytes(memoryview(packet)[:2]) < b"\xff\xe0"):
+        header = bytes(memoryview(packet)[:3])
+        if is_aac:  # Rubble often has its sync word, but seldom the same settings after it.
+            aac_header = aac_header or header
+            header = header if header == aac_header else b""
+        if framed and (position < tag_end or header < b"\xff\xe0"):
             tag_end = max(tag_end, position + _tag_bytes(bytes(packet)))
             lost_bytes += packet.size if position >= tag_end else 0
             junk.add(position)

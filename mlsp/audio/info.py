@@ -53,6 +53,10 @@ class Decoded(NamedTuple):
 
 
 CUT_SHORT = "Cut short of what the header promises, and read as far as it goes"
+STALE_AIFF = "AIFF files that hold more than their header says, and are read only as far as it does"
+CONVERTED_TRIGGER = (
+    "Named as triggered but no longer WAV, so any pauses are lost and times are early"
+)
 JOINED_WAV = "WAV files joined end to end, of which only the first is read"
 
 

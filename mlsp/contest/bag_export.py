@@ -1,5 +1,6 @@
 """Writing a data set's bags in the contest's supplemental formats."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -21,6 +22,8 @@ from mlsp.parallel import workers
 from mlsp.recipes.extractor import Extractor
 from mlsp.recipes.resolve import DEFAULT_SEGMENTER, resolve_recipe
 from mlsp.recipes.store import RecipeLike, load_recipe
+
+log = logging.getLogger("mlsp")
 
 
 def make_bags(
@@ -46,6 +49,8 @@ def make_bags(
     baseline = load_recipe("baseline")
     given = load_recipe(recipe, plugins=plugins) if recipe else baseline
     chosen = choose_segmenter(segmenter) if segmenter else given.segmenter or DEFAULT_SEGMENTER
+    if recipe and (segmenter or not given.segmenter):
+        log.warning("Only the recipe's sample rate is used: the segmenter is %s.", chosen.name)
     baseline = replace(baseline, segmenter=chosen, sample_rate=given.sample_rate)
     extractor = Extractor()
     with workers(jobs):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import soxr
 
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import probe
+from mlsp.contest import telling
 from mlsp.data.dataset import Dataset, Item, TableRow
 from mlsp.data.names import fold
 from mlsp.errors import some
@@ -20,9 +21,6 @@ log = logging.getLogger("mlsp")
 
 _FLAC_HOLDS = ("PCM_U8", "PCM_S8", "PCM_16", "PCM_24")
 _SHARED_BAND = 0.9
-_FEWEST_ROWS_TO_TELL = 5
-_ROWS_PER_CODE = 2
-_SHARE_THAT_SETTLES, _SHARE_THAT_COVERS, _UNLIKELY = 0.9, 0.8, 0.05
 _SHORTEST_TELLING_NAME = 3
 
 
@@ -63,37 +61,62 @@ class AudioForm(NamedTuple):
         return samples
 
 
-def without_telling_columns(items: list[Item], labels: pd.DataFrame) -> list[Item]:
-    """Drop table columns that are the answers in disguise, or that number the original rows."""
+def without_telling_columns(items: Sequence[Item], labels: pd.DataFrame) -> list[Item]:
+    """Drop columns that are the answers in disguise, or that number the rows in their order."""
     kept: dict[str, list[int]] = {}
     for name, (columns, _) in items[0].tables.items():
         values = np.array([item.tables[name].values for item in items])
-        telling = [_is_a_code(column, labels) or _counts_rows(column) for column in values.T]
-        if any(telling):
-            log.warning(
-                "These columns of the table %s would give the answers away, and are left out: %s.",
-                name,
-                some(np.array(columns)[telling]),
-            )
-        if not all(telling):
-            kept[name] = np.flatnonzero(~np.array(telling)).tolist()
+        tells = [telling.is_a_code(x, labels) or telling.numbers_rows(x, labels) for x in values.T]
+        _say_left_out(f"the table {name}", np.array(columns)[tells])
+        if not all(tells):
+            kept[name] = np.flatnonzero(~np.array(tells)).tolist()
     names = {name: tuple(items[0].tables[name].columns[at] for at in kept[name]) for name in kept}
+    sites = _without_telling_covariates(items, labels)
     return [
-        replace(item, tables={n: TableRow(names[n], item.tables[n].values[kept[n]]) for n in kept})
+        replace(
+            item,
+            tables={n: TableRow(names[n], item.tables[n].values[kept[n]]) for n in kept},
+            site_table=sites,
+        )
         for item in items
     ]
 
 
-def with_discreet_sites(items: list[Item], dataset: Dataset) -> list[Item]:
-    """If any site is named after a species, give them all numbers, in the items' order."""
+def _without_telling_covariates(items: Sequence[Item], labels: pd.DataFrame) -> pd.DataFrame | None:
+    """A column with a value for each site says no more than the site does, and stays."""
+    if (table := items[0].site_table) is None:
+        return None
+    by_row = table.reindex([fold(item.site or "") for item in items]).fillna(np.inf)
+    coded = [
+        name
+        for name, values in by_row.items()
+        if 2 * values.nunique() <= by_row.index.nunique()
+        and telling.is_a_code(values.to_numpy(), labels)
+    ]
+    _say_left_out("the site table", coded)
+    return table.drop(columns=coded) if len(coded) < table.shape[1] else None
+
+
+def _say_left_out(table: str, columns: Collection[object]) -> None:
+    if len(columns):
+        log.warning(
+            "These columns of %s would give the answers away, and are left out: %s.",
+            table,
+            some(columns),
+        )
+
+
+def with_discreet_sites(items: list[Item], labels: pd.DataFrame, dataset: Dataset) -> list[Item]:
+    """If the sites' names could tell their species, give them all numbers, in the items' order."""
     sites = list(dict.fromkeys(item.site for item in items if item.site))
     names = [fold(name) for name in (*dataset.species, *dataset.species_names.values()) if name]
     words = {word for name in names for word in re.findall(r"[^\W\d_]+", name)}
-    telling = {word for word in (*names, *words) if len(word) >= _SHORTEST_TELLING_NAME}
-    named = [site for site in sites if fold(site) in names or any(w in fold(site) for w in telling)]
-    if not named:
+    hints = {word for word in (*names, *words) if len(word) >= _SHORTEST_TELLING_NAME}
+    is_named = any(fold(site) in names or any(h in fold(site) for h in hints) for site in sites)
+    # With one species to a site, sites that are alike in name tend to be alike in species.
+    if not (is_named or (sites and telling.settles([item.site for item in items], labels))):
         return items
-    log.warning("Some sites are named after species (%s), so all are renamed.", some(named, 3))
+    log.warning("The sites' names could give the answers away, so they are replaced by numbers.")
     numbers = {fold(site): f"site{number}" for number, site in enumerate(sites, start=1)}
     table = items[0].site_table
     if table is not None:
@@ -105,53 +128,21 @@ def with_discreet_sites(items: list[Item], dataset: Dataset) -> list[Item]:
 
 
 def warn_of_other_clues(items: list[Item], labels: pd.DataFrame, is_training: np.ndarray) -> None:
-    """Name what cannot be taken out, but would let a contestant look up the hidden labels."""
-    clues = {
-        "site": ([item.site or "" for item in items], "Split with --group-by site"),
-        "length": ([item.clip and round(item.clip.seconds, 3) for item in items], "Cut them alike"),
-    }
-    for clue, (values, advice) in clues.items():
-        codes = pd.factorize(np.array(values, object), use_na_sentinel=False)[0]
-        is_shared = np.isin(codes[~is_training], codes[is_training]).mean() > 0.5
-        if is_shared and _settles_the_labels(codes, labels):
-            log.warning("A recording's %s gives its labels away. %s.", clue, advice)
-
-
-def _is_a_code(values: np.ndarray, labels: pd.DataFrame) -> bool:
-    """Whether a few distinct values settle the labels, or one value marks a species."""
-    distinct, codes = np.unique(values, return_inverse=True)
-    if len(distinct) * _ROWS_PER_CODE > len(values):
-        return False
-    if _settles_the_labels(codes, labels):
-        return True
-    # The class of each row's first species, say, or a species' own column of 0 and 1.
-    by_code = labels.groupby(codes)
-    sizes, shares = by_code.size().to_numpy(), by_code.mean().to_numpy()
-    chance = labels.mean().to_numpy() ** sizes[:, None]
-    marks_a_species = ((shares == 1) & (chance < _UNLIKELY)).any(axis=1)
-    is_empty = ~shares.any(axis=1)
-    marked = sizes[marks_a_species].sum()
-    if marked < _FEWEST_ROWS_TO_TELL:
-        return False
-    is_whole_species = ((shares == 1) & (sizes[:, None] == labels.sum().to_numpy())).any(axis=1)
-    covers_all = marked >= _SHARE_THAT_COVERS * sizes[~is_empty].sum()
-    return bool(covers_all or (len(distinct) == 2 and is_whole_species.any()))
-
-
-def _settles_the_labels(codes: np.ndarray, labels: pd.DataFrame) -> bool:
-    """Whether rows with one code nearly always have the same labels, beyond what chance gives."""
-    sets = labels.groupby(list(labels.columns), sort=False).ngroup().to_numpy()
-    commonest = pd.Series(sets).groupby(codes).agg(lambda rows: rows.value_counts().max())
-    repeats = len(codes) - len(commonest)  # A code's first row agrees with itself.
-    by_chance = np.bincount(sets).max() / len(sets)
-    if repeats < _FEWEST_ROWS_TO_TELL or by_chance == 1:
-        return False
-    agreeing = (commonest.sum() - len(commonest)) / repeats
-    return bool((agreeing - by_chance) / (1 - by_chance) >= _SHARE_THAT_SETTLES)
-
-
-def _counts_rows(values: np.ndarray) -> bool:
-    """An index would undo the shuffle, and data is often in order of species."""
-    is_whole = (values == np.round(values)).all()
-    is_unique = len(np.unique(values)) == len(values) > _FEWEST_ROWS_TO_TELL
-    return bool(is_whole and is_unique and np.ptp(values) < 3 * len(values))
+    """Name what cannot be taken out, but would let a contestant work out the hidden labels."""
+    sites = np.array([item.site or "" for item in items])
+    if np.isin(sites[~is_training], sites[is_training]).any() and telling.settles(sites, labels):
+        log.warning("A recording's site gives its labels away. Split with --group-by site.")
+    clips = [item.clip for item in items if item.clip and item.clip.path]
+    if len(clips) == len(items):
+        if telling.follows(np.array([clip.seconds for clip in clips]), labels):
+            log.warning("A clip's length gives its labels away. Cut the clips alike.")
+        infos = [probe(clip.path) for clip in clips if clip.path]
+        if telling.settles([f"{info.subtype} {info.channels}" for info in infos], labels):
+            log.warning(
+                "The labels follow each clip's first format, whose traces stay in its sound."
+            )
+    bags = [item.bag.instances for item in items if item.bag]
+    if len(bags) == len(items) and all(len(bag) for bag in bags):
+        firsts = np.array([bag[0] for bag in bags]).T
+        if coded := [at + 1 for at, x in enumerate(firsts) if telling.is_a_code(x, labels)]:
+            log.warning("These features of the bags give the labels away: %s.", some(coded))

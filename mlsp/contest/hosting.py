@@ -12,6 +12,7 @@ import pandas as pd
 
 from mlsp import cache, limits
 from mlsp.audio.decode import write_audio
+from mlsp.audio.likeness import copy_groups
 from mlsp.contest import clues
 from mlsp.contest.folds import GroupBy, training_set
 from mlsp.contest.leaderboard import PUBLIC_SHARE
@@ -21,7 +22,7 @@ from mlsp.data.dataset import Dataset, Item
 from mlsp.data.feature_tables import write_tables
 from mlsp.data.keys import file_keys
 from mlsp.data.load import Data, load_dataset
-from mlsp.data.outputs import ANSWERS, check_suffix
+from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix
 from mlsp.data.plain import write_plain
 from mlsp.data.submission import PRIVATE, PUBLIC, standard_form, with_class_ids
 from mlsp.data.supplemental import write_segment_labels, write_supplemental
@@ -80,6 +81,7 @@ def split(
                 f"{secret} exists, and may be another contest's. Choose another with --answers."
             )
     check_suffix(ANSWERS, key)
+    check_suffix(FOLDER, folder)
     check_new_folder(folder)
     dataset = _without_unknown(load_dataset(data))
     with workers(jobs):
@@ -87,13 +89,19 @@ def split(
         own_groups = _own_groups(dataset, group_by)
         asked = training_set(dataset, group_by).groups
         groups = own_groups if asked is None else joined_groups(own_groups, asked)
+        if not groups.any():
+            raise MlspError(
+                f"{dataset.path}: its groups, sites and copies tie all the recordings together, "
+                "so none can be held out. Choose another --group-by."
+            )
         # Mixed with what only the host has, so that a seed such as 0 cannot be guessed either.
         hidden_seed = int(cache.digest(seed, list(labels.index), labels.to_numpy()), 16)
         parts = _parts(labels.to_numpy(), groups, train_share, public_share, hidden_seed)
         order = np.random.default_rng([hidden_seed, 1]).permutation(len(items))
+        items = clues.without_telling_columns(items, labels)  # It needs the original order.
         items, labels, parts = [items[row] for row in order], labels.iloc[order], parts[order]
         is_training = parts == TRAIN
-        items = clues.with_discreet_sites(clues.without_telling_columns(items, labels), dataset)
+        items = clues.with_discreet_sites(items, labels, dataset)
         clues.warn_of_other_clues(items, labels, is_training)
         form = clues.AudioForm.for_items(items)
         handout = _renamed(dataset, items, labels, own_groups[order], is_training, form.suffix)
@@ -142,10 +150,7 @@ def _own_groups(dataset: Dataset, group_by: GroupBy) -> np.ndarray:
     """The data's groups, joined where they share audio: a copy would betray its twin's labels."""
     items, _, groups, _ = Training.of(dataset)
 
-    def content(item: Item) -> str:
-        return (item.clip and item.clip.sound_digest()) or item.id
-
-    contents = parallel_map(content, items, "Comparing audio")
+    contents = copy_groups([item.clip for item in items])
     if groups is None or group_by == "none" or not groups.any():
         return joined_groups(contents)
     return joined_groups(contents, groups)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mlsp.contest import mlsp2013
 from mlsp.data.names import natural_order
-from mlsp.data.submission import PUBLIC, Submission, read_answers, read_submission
+from mlsp.data.submission import PUBLIC, Submission, read_answers, read_entry
 from mlsp.data.table import TABLE_SUFFIXES
 from mlsp.data.text import PACKED_SUFFIXES
 from mlsp.errors import MlspError
@@ -65,10 +65,10 @@ def leaderboard(
     for path in submission_files(folder):
         name = path.relative_to(folder).as_posix()
         try:
-            if path.suffix.lower() not in (*TABLE_SUFFIXES, *PACKED_SUFFIXES):
+            if not _is_a_table(path):
                 raise MlspError("It is not named as a table: .csv, .tsv, .xlsx, .zip or .gz.")
             if not (os.path.exists(path) and path.samefile(answers)):
-                entries[name] = read_submission(path, species=list(key.scores.columns)).aligned(key)
+                entries[name] = read_entry(path, key)
         except MlspError as error:
             reason = str(error).splitlines()[0].removeprefix(str(path)).lstrip(",: ")
             invalid.append((name, reason))
@@ -95,8 +95,12 @@ def leaderboard(
         truth[deciding],
         {name: entries[name][deciding] for name in table["submission"]},
         notes,
-        [Path(answers), *submission_files(folder)],
+        [Path(answers), *(path for path in submission_files(folder) if _is_a_table(path))],
     )
+
+
+def _is_a_table(path: Path) -> bool:
+    return path.suffix.lower() in (*TABLE_SUFFIXES, *PACKED_SUFFIXES)
 
 
 def rank_entries(

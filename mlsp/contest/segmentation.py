@@ -1,5 +1,6 @@
 """Training a segmenter, and measuring it against painted masks."""
 
+import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,6 +22,8 @@ from mlsp.parallel import parallel_map, workers
 from mlsp.recipes.pipeline import Training, held_out
 from mlsp.recipes.store import RecipeLike, load_recipe
 from mlsp.scoring.metrics import average_precision, micro_auc
+
+log = logging.getLogger("mlsp")
 
 FOLDS = 3
 
@@ -72,6 +75,12 @@ def segment(
             replace(item, clip=item.clip and item.clip.at(given.sample_rate)) for item in items
         ]
     painted = [item for item in items if item.mask]
+    if given and segmenter:
+        log.warning("The recipe's segmenter is not used, as another is named.")
+    elif given and not given.segmenter:
+        log.warning("The recipe %s has no [segmenter], so the default is used.", given.name)
+    if folds not in (0, FOLDS) and not painted:
+        log.warning("folds does nothing, as there are no masks to score against.")
     with workers(jobs):
         scores = evaluate_segmenter(chosen, painted, folds, seed) if painted and folds else {}
         fitted = chosen.clone().fit(items, seed)

@@ -131,7 +131,8 @@ def blend(
 
 def record_path(submission: Path) -> Path:
     """Where a submission's record goes."""
-    return submission.with_name(f"{submission.stem}.record.json")
+    name = submission.stem if submission.suffix.lower() == ".csv" else submission.name
+    return submission.with_name(f"{name}.record.json")
 
 
 def _form(dataset: Dataset, like: PathLike | None, wide: bool) -> Form:

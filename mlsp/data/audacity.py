@@ -67,13 +67,14 @@ def write(partial: Path, recordings: Iterable[Events]) -> None:
 def enter_as_unchecked(partial: Path, path: Path) -> None:
     """Note that the track which is about to become ``path`` is a model's own."""
     text = partial.read_text("utf-8")
-    ledger.add(_entry(path, text), _ledgers(path, text))
+    for line, ledgers in _entries(path, text):
+        ledger.add(line, ledgers)
 
 
 def is_unchecked(path: Path) -> bool:
     """Whether a scan wrote this track, and nobody has changed it."""
-    text = read_text(path, guess=True)
-    return ledger.holds(_entry(path, text), _ledgers(path, text))
+    entries = _entries(path, read_text(path, guess=True))
+    return any(ledger.holds(line, ledgers) for line, ledgers in entries)
 
 
 def accept(path: Path) -> None:
@@ -81,10 +82,15 @@ def accept(path: Path) -> None:
     write_text(path, f"0.000000\t0.000000\t{_CHECKED}\n{read_text(path)}")
 
 
-def _entry(path: Path, text: str) -> str:
-    return ledger.entry("an Audacity track", path, cache.digest(text.split()))
+def _entries(path: Path, text: str) -> list[tuple[str, list[Path]]]:
+    """The folder's ledger knows a track under any name, and the user's in any folder.
 
-
-def _ledgers(path: Path, text: str) -> list[Path]:
-    """One travels with the folder. An empty track is like any other, so only that one knows it."""
-    return [path.with_name(_LEDGER), *(ledger.user_ledgers() if text.strip() else [])]
+    An empty track is like any other, so it is known only by its name and folder together.
+    """
+    content, beside = cache.digest(text.split()), [path.with_name(_LEDGER)]
+    by_name = ledger.entry("an Audacity track", path, content)
+    return (
+        [(content, beside), (by_name, ledger.user_ledgers())]
+        if text.strip()
+        else [(by_name, beside)]
+    )

@@ -52,7 +52,7 @@ def check(
     if dataset is not None:
         labels = dataset.all_labels()
         counts = labels.sum().astype(int)
-        problems.warnings += lack_of_negatives(labels)
+        problems.warnings += lack_of_negatives(dataset)
         names = [dataset.species_names.get(code, "") for code in dataset.species]
         species = pd.DataFrame(
             {"species": dataset.species, "name": names, "recordings": counts.to_numpy()}

@@ -1,17 +1,19 @@
 """A folder of clips for each species."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from mlsp.audio.clip import Clip
+from mlsp.audio.clock import recorder_prefix
 from mlsp.audio.decode import probe
 from mlsp.data.dataset import Dataset, Item, label_fields
 from mlsp.data.keys import file_keys
 from mlsp.data.label_set import LabelSet, read_term
 from mlsp.data.names import fold, portable_path
-from mlsp.data.places import place_names, recorder_prefix, sites_from_folders
+from mlsp.data.places import is_date, place_names, sites_from_folders
 from mlsp.data.problems import Problems
 from mlsp.data.species import SpeciesList, parse_labels, read_species_list
 from mlsp.data.table import find_table
@@ -31,7 +33,20 @@ _NAMES_A_PLACE = re.compile(
     r"|(.*[ _-])?((north|south)?(east|west)|north|south|ridge|creek|marsh|meadow|forest|woods?"
     r"|river|lake|pond|valley|hill|field|farm|park|garden|bog|site|plot)([ _-]?\d+|[ _-]\w)?"
 )
-_STRAIGHT_FROM_A_RECORDER = re.compile(r"(.*[_$-])?\d{4}-?\d\d-?\d\d[_t$ -]\d\d-?\d\d-?\d\d[tz]?")
+_NAMES_A_BIRD = re.compile(
+    r"\b(wren|robin|warbler|thrush|sparrow|finch|tit|owl|woodpecker|jay|crow|dove|pigeon|lark|pipit"
+    r"|blackbird|flycatcher|bunting|chickadee|vireo|nuthatch|cuckoo|gull|duck|goose|frog)s?\b"
+)
+_STAMP = r"\d{4}-?\d\d-?\d\d[_t$ -]\d\d-?\d\d-?\d\d"
+_STRAIGHT_FROM_A_RECORDER = re.compile(rf"(.*[_$-])?{_STAMP}[tz]?|(zoom|ste|mono)-?\d{{3,4}}(_.*)?")
+_NUMBERED = re.compile(r"[a-z]{0,3}[ _-]?\d+")
+# Folders inside a species' own, into which a reviewer has sorted its clips.
+_VERDICTS = {
+    re.compile(r"(true[ _-]?)?positives?|tp|confirmed|correct|valid|yes|good"): "{}",
+    re.compile(r"negatives?|false([ _-]?positives?)?|fp|rejected|wrong|invalid|no"): "not {}",
+    re.compile(r"maybe|possible|uncertain|unsure|unknown|to[ _-]?check"): "{}?",
+    re.compile(r"noise|background"): "noise",
+}
 _SECONDS_OF_A_WHOLE_RECORDING = 50
 _WAY_OUT = (
     "If they are species, list them in species.csv. If not, label the audio in labels.csv or with "
@@ -41,14 +56,21 @@ _WAY_OUT = (
 
 def could_be_species(folder: Path, audio: list[Path]) -> bool:
     """Whether there are two or more folders of audio, and none is named as a part of a data set."""
-    tops = {fold(file.relative_to(folder).parts[0]) for file in audio if file.parent != folder}
-    return len(tops) > 1 and not any(map(_NEVER_SPECIES.fullmatch, tops))
+    return len(_tops(folder, audio)) > 1 and not parts_of_a_data_set(folder, audio)
+
+
+def parts_of_a_data_set(folder: Path, audio: list[Path]) -> list[str]:
+    """The folders with names such as ``audio`` or ``test``."""
+    return [top for top in _tops(folder, audio) if _NEVER_SPECIES.fullmatch(fold(top))]
+
+
+def _tops(folder: Path, audio: list[Path]) -> list[str]:
+    return sorted({file.relative_to(folder).parts[0] for file in audio if file.parent != folder})
 
 
 def is_plainly_species(folder: Path, audio: list[Path]) -> bool:
     """Whether a species list, or a folder such as ``background``, shows what the folders are."""
-    tops = {file.relative_to(folder).parts[0] for file in audio}
-    has_background = any(read_term(top)[0] == "nothing" for top in tops)
+    has_background = any(read_term(top)[0] == "nothing" for top in _tops(folder, audio))
     is_listed = find_table(folder, "species", Problems()) is not None
     return could_be_species(folder, audio) and (has_background or is_listed)
 
@@ -61,19 +83,17 @@ def read_folders(folder: Path, audio: list[Path], problems: Problems) -> Dataset
     listed = read_species_list(folder, problems)
     if not listed.names:
         _refuse_sites(folder, folders, problems)
-    label_sets = _top_labels(
-        folder, sorted({parts[0] for parts in folders.values()}), listed, problems
-    )
+    label_sets = _folder_labels(folder, sorted(set(folders.values())), listed, problems)
     copies: dict[tuple[str, bool], tuple[Path, LabelSet]] = {}
-    for path, (top, *_) in folders.items():
+    for path, parts in folders.items():
         with problems.collect():
-            key = file_digest(path), fold(top) in HIDDEN
-            first, earlier = copies.get(key, (path, label_sets[top]))
-            copies[key] = first, earlier | label_sets[top]
+            key = file_digest(path), fold(parts[0]) in HIDDEN
+            first, earlier = copies.get(key, (path, label_sets[parts]))
+            copies[key] = first, earlier | label_sets[parts]
     paths = [path for path, _ in copies.values()]
     keys = file_keys([portable_path(path_text(path.relative_to(folder))) for path in paths])
     known = [None if hidden else labels for (_, hidden), (_, labels) in copies.items()]
-    sites = sites_from_folders({path: folders[path][1:] for path in paths})
+    sites = sites_from_folders({path: _without_verdicts(folders[path][1:]) for path in paths})
     items = [Item(key, Clip(path), sites[path]) for key, path in zip(keys.ids, paths, strict=True)]
     labels, unsure = label_fields(keys.ids, known, listed.species_in(known))
     sources = [*folders, *([listed.path] if listed.path else [])]
@@ -82,21 +102,32 @@ def read_folders(folder: Path, audio: list[Path], problems: Problems) -> Dataset
     )
 
 
-def _top_labels(
-    folder: Path, tops: list[str], listed: SpeciesList, problems: Problems
-) -> dict[str, LabelSet]:
+def _folder_labels(
+    folder: Path, places: list[tuple[str, ...]], listed: SpeciesList, problems: Problems
+) -> dict[tuple[str, ...], LabelSet]:
     """As in BirdNET-Analyzer, ``-Wren`` holds what is not a wren, and ``Wren,Robin`` holds both."""
-    typed = [
-        "" if fold(top) in HIDDEN else re.sub(r"(^|,) *-(?=.)", r"\1not ", path_text(top))
-        for top in tops
-    ]
+    typed = []
+    for top, *below in places:
+        label = "" if fold(top) in HIDDEN else re.sub(r"(^|,) *-(?=.)", r"\1not ", path_text(top))
+        verdict = next(filter(None, map(_verdict, below)), "{}")
+        is_a_species = label and read_term(label)[0] == "present"
+        typed.append(",".join(map(verdict.format, label.split(","))) if is_a_species else label)
     label_sets = parse_labels(
         typed,
         listed,
-        lambda row, cause: problems.errors.append(f"{folder / tops[row]}: {cause}"),
+        lambda row, cause: problems.errors.append(f"{folder / places[row][0]}: {cause}"),
         spaces_separate=False,
     )
-    return dict(zip(tops, label_sets, strict=True))
+    return dict(zip(places, label_sets, strict=True))
+
+
+def _verdict(name: str) -> str | None:
+    """How a folder inside a species' own rewrites that label, if it does."""
+    return next((form for words, form in _VERDICTS.items() if words.fullmatch(fold(name))), None)
+
+
+def _without_verdicts(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if not _verdict(name)]
 
 
 def _refuse_sites(folder: Path, folders: dict[Path, tuple[str, ...]], problems: Problems) -> None:
@@ -104,24 +135,44 @@ def _refuse_sites(folder: Path, folders: dict[Path, tuple[str, ...]], problems: 
     tops = sorted({parts[0] for parts in folders.values()})
     named = [top for top in tops if read_term(top)[0] == "present" and fold(top) not in HIDDEN]
     places = [top for top in named if _NAMES_A_PLACE.fullmatch(fold(top))]
-    dates = [top for top in named if re.search(r"\d{4}", top) and not place_names([top])]
-    below = {name for parts in folders.values() for name in place_names(parts[1:])}
+    if all(re.search(_STAMP, fold(path.stem)) for path in folders):
+        places += [top for top in named if _NUMBERED.fullmatch(fold(top)) and top not in places]
+    dates = [top for top in named if is_date(top) and top not in places]
+    below = {
+        name for parts in folders.values() for name in place_names(_without_verdicts(parts[1:]))
+    }
+    has_noise_below = any(
+        _verdict(name) == "noise" for parts in folders.values() for name in parts[1:]
+    )
     is_raw = len(named) == len(tops) and all(
         _STRAIGHT_FROM_A_RECORDER.fullmatch(fold(path.stem)) for path in folders
     )
     if named and 2 * len(places + dates) >= len(named):
         cause = "are named like sites or dates"
-    elif any(read_term(name)[0] == "nothing" for name in below) and len(named) == len(tops):
-        cause = "hold folders of species themselves, where mlsp reads SPECIES/SITE/"
-    elif is_raw and not below and _are_whole_cards(folders):
+    elif (
+        below
+        and len(named) == len(tops)
+        and not _birds(tops)
+        and (_birds(below) or has_noise_below)
+    ):
+        cause = (
+            f"hold folders of species ({some(sorted(below), 3)}), where mlsp reads SPECIES/SITE/"
+        )
+    elif is_raw and not below and not _birds(tops) and _are_whole_cards(folders):
         cause = "hold recorders' own files, as sites' folders do"
     else:
-        if doubtful := (places + dates) or (named if is_raw and not below else []):
+        if doubtful := (places + dates) or (
+            named if is_raw and not below and not _birds(tops) else []
+        ):
             problems.warnings.append(
                 f"{folder}: {some(doubtful)} could be sites, and are read as species. {_WAY_OUT}"
             )
         return
     raise MlspError(f"{folder}: the folders {some(named)} {cause}. {_WAY_OUT}")
+
+
+def _birds(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _NAMES_A_BIRD.search(fold(name).replace("_", " "))]
 
 
 def _beginning(path: Path) -> str:

@@ -7,6 +7,7 @@ from mlsp.data.annotation_formats import recognise, unchecked_format
 from mlsp.data.keys import END, KEY_COLUMNS, START
 from mlsp.data.problems import Problems
 from mlsp.data.table import TABLE_SUFFIXES, Table, column_key, read_table
+from mlsp.data.verdicts import verdict_column
 from mlsp.errors import MlspError
 
 _KNOWN_NAME = re.compile(
@@ -14,7 +15,7 @@ _KNOWN_NAME = re.compile(
     r"|cvfolds_2|.*(bag_labels|instance_labels|segment_labels|class_names)",
     re.IGNORECASE,
 )
-_LABEL_COLUMNS = ("labels", "label", "primary_label", "birds", "usage", "valid")
+_LABEL_COLUMNS = ("labels", "label", "primary_label", "birds", "usage")
 _SCORE_COLUMNS = ("score", "probability", "confidence", "prediction", "predicted")
 _NEITHER = {column_key(name) for name in (*KEY_COLUMNS, *START, *END, "site", "fold", "group")}
 _LARGEST_BYTES = 2**26  # Far above a table of the most recordings that can be labelled.
@@ -35,7 +36,7 @@ def holds_labels(path: Path) -> bool:
 
 
 def _is_label_table(table: Table) -> bool:
-    if table.find(*_LABEL_COLUMNS) is not None:
+    if table.find(*_LABEL_COLUMNS) is not None or verdict_column(table) is not None:
         return True
     scores = table.find(*_SCORE_COLUMNS)
     if table.find("species") is not None and scores is None:

@@ -1,7 +1,8 @@
 """What a label says: present, absent, or not known."""
 
+import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,20 +11,28 @@ from mlsp.data.names import fold
 Meaning = Literal["present", "maybe", "absent", "nothing", "unidentified"]
 
 _NOTHING = re.compile(
-    r"(background[ _-]?)?noise|background|nothing|silence|other|negatives?|-"
-    r"|no[ _-]?(calls?|birds?)",
+    r"_?((noise|background|nothing|silence|other|negatives?)[ _-]?){1,2}|-"
+    r"|non?[ _-]?(calls?|birds?|targets?|events?)",
     re.IGNORECASE,
 )
 _UNIDENTIFIED = re.compile(
-    r"(unknown|unkn?|unid|unidentified|unsure|uncertain|indet)([\W\d_].*)?|[?\"' ]+|\(\?\)",
+    r"(unknown|unkn?|unid|unidentified|unsure|uncertain|unclear|indet)([\W\d_].*)?"
+    r"|not[ _-](sure|certain|clear|known|identified|checked)|no[ _-](idea|id)|don.?t know"
+    r"|unsorted|unchecked|to[ _-]?(check|do|sort|review)|new folder.*|[?\"' ]+|\(\?\)",
     re.IGNORECASE,
 )
+_DOUBT_WORD = r"maybe|possibl[ey]|probabl[ey]|likely|unsure|uncertain"
 _DOUBT = re.compile(
-    r"^(\?+|(maybe|possibl[ey]|probabl[ey]|likely|poss\.?|prob\.?|cf\.?)[ _]) *"
-    r"|[ _]*(\?+|\((\?+|maybe|possible|probable|unsure|uncertain)\))$",
+    rf"^(\?+|({_DOUBT_WORD}|poss\.?|prob\.?|cf\.?)[ _]) *"
+    rf"|[ _]*(\?+|\((\?+|{_DOUBT_WORD})\))$|[ _]+({_DOUBT_WORD})$",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(r"not[ _-]+(?=.)", re.IGNORECASE)
+_ANY_BIRD = re.compile(
+    r"(a )?(birds?|songs?|calls?|species|spp?\.?|something|animal)", re.IGNORECASE
+)
+_ALTERNATIVES = re.compile(r" */ *| or ")
+_DENIAL = re.compile(r"(not|no|non)[ _-]+(?=.)", re.IGNORECASE)
+_LIKE_A_TYPO = 0.75
 
 
 @dataclass(frozen=True)
@@ -74,16 +83,14 @@ class LabelSet:
     def states(self, species: Sequence[str]) -> list[bool | None]:
         """For each species True, False, or None where it is not known."""
         present, absent = ({fold(name) for name in names} for names in (self.present, self.absent))
-        # "Wren?" may be the Pacific Wren.
-        guesses = [set(re.findall(r"[^\W_]+", fold(name))) for name in self.maybe]
+        doubted = {name for guess in self.maybe for name in might_be(guess, species)}
 
-        def state(key: str) -> bool | None:
-            if key in present or key in absent:
-                return key in present
-            is_guessed = any(guess <= set(re.findall(r"[^\W_]+", key)) for guess in guesses)
-            return None if self.has_unidentified or self.is_partial or is_guessed else False
+        def state(name: str) -> bool | None:
+            if fold(name) in present or fold(name) in absent:
+                return fold(name) in present
+            return None if self.has_unidentified or self.is_partial or name in doubted else False
 
-        return [state(fold(name)) for name in species]
+        return [state(name) for name in species]
 
     def terms(self) -> list[str]:
         """The set as it would be typed."""
@@ -94,6 +101,24 @@ class LabelSet:
         return terms
 
 
+def might_be(guess: str, names: Iterable[str]) -> list[str]:
+    """The names that a doubtful label could mean.
+
+    "Wren?" may be the Pacific Wren, "Wren/Robin?" either, and "Wern?" whatever it is close to.
+    """
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"[^\W_]+", fold(text)))
+
+    by_key = {fold(name): name for name in names}
+    found = []
+    for option in _ALTERNATIVES.split(guess):
+        keys = [key for key in by_key if words(option) <= words(key)]
+        keys = keys or difflib.get_close_matches(fold(option), by_key, cutoff=_LIKE_A_TYPO)
+        found += [by_key[key] for key in keys]
+    return found
+
+
 def read_term(term: str) -> tuple[Meaning, str]:
     """What one typed label means, and the name in it."""
     term = term.replace("\uff1f", "?")
@@ -101,8 +126,11 @@ def read_term(term: str) -> tuple[Meaning, str]:
         return "nothing", ""
     if _UNIDENTIFIED.fullmatch(term):
         return "unidentified", ""
-    if (name := _DOUBT.sub("", term)) != term:
-        return ("maybe", name) if name and read_term(name)[1] else ("unidentified", "")
+    if (name := _DOUBT.sub("", term)) != term or " or " in term:
+        is_a_name = name and not (
+            _ANY_BIRD.fullmatch(name) or _NOTHING.fullmatch(name) or _UNIDENTIFIED.fullmatch(name)
+        )
+        return ("maybe", name) if is_a_name else ("unidentified", "")
     if denial := _DENIAL.match(term):
         return "absent", term[denial.end() :]
     return "present", term

@@ -1,6 +1,7 @@
 """Recognising a data folder by what it holds."""
 
 import logging
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,12 @@ from mlsp.data import annotations
 from mlsp.data.bag_files import find_bag_file, read_bag_files
 from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import add_tables
-from mlsp.data.folders import could_be_species, is_plainly_species, read_folders
+from mlsp.data.folders import (
+    could_be_species,
+    is_plainly_species,
+    parts_of_a_data_set,
+    read_folders,
+)
 from mlsp.data.kaggle import ESSENTIAL, read_contest
 from mlsp.data.label_set import LabelSet
 from mlsp.data.names import find_path, fold
@@ -24,6 +30,9 @@ from mlsp.files import PathLike
 log = logging.getLogger("mlsp")
 
 Data = Dataset | PathLike
+_SELDOM_A_SPECIES = re.compile(
+    r"none|null|nan|n/?a|misc|rejected|raw|processed|.* spp?\.?|-.*", re.IGNORECASE
+)
 _BIRDCLEF_FOLDERS = ("train_audio", "train_short_audio", "train_soundscapes", "test_soundscapes")
 
 
@@ -140,9 +149,11 @@ def _read_audio_folder(path: Path, problems: Problems, rule: WindowRule) -> Data
         )
     if could_be_species(path, audio):
         return read_folders(path, audio, problems)
+    parts = parts_of_a_data_set(path, audio)
     raise MlspError(
         f"{path} holds no labels that mlsp knows. It looks for labels.csv, {ESSENTIAL}/, "
         "*bag_labels.txt, Raven or Audacity tables beside audio, or a folder for each species."
+        + (f" A folder named {some(parts)} is not a species." if parts else "")
     )
 
 
@@ -153,6 +164,12 @@ def _note_unknown(dataset: Dataset, problems: Problems) -> None:
             f"count neither as present nor as absent: {some(gaps, 3)}."
         )
     doubted = {name for labels in dataset.unsure.values() for name in labels.maybe}
+    odd = [name for name in dataset.species if _SELDOM_A_SPECIES.fullmatch(name)]
+    if odd and not dataset.species_names:
+        problems.warnings.append(
+            f"{dataset.path}: read as species, which may be wrong: {some(odd)}. For nothing "
+            "present write noise, and for a doubt, unknown."
+        )
     if never_sure := [
         n for n in doubted if None not in LabelSet(maybe=(n,)).states(dataset.species)
     ]:

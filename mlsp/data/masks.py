@@ -16,6 +16,7 @@ from mlsp.files import visible_files, write_bytes
 
 BACKGROUND, BIRD, RAIN = 0, 1, 2
 RATE, ROWS = 16_000, 256
+DRAWING_SUFFIX = ".segments.png"
 _FRAMES_OF_SLACK = 2
 _COLOURFUL = 64
 
@@ -76,7 +77,8 @@ def write_painted(path: Path, clip: Clip, classes: np.ndarray) -> None:
 
 def read_mask_folder(folder: Path) -> list[Item]:
     """The audio files in a folder, each with the picture of the same name if there is one."""
-    pictures = {fold(path.stem): path for path in visible_files(folder, (".bmp", ".png"))}
+    found = visible_files(folder, (".bmp", ".png"))
+    pictures = {fold(path.stem): path for path in found if not path.name.endswith(DRAWING_SUFFIX)}
     audio = visible_files(folder, AUDIO_SUFFIXES)
     if orphans := sorted(pictures.keys() - {fold(path.stem) for path in audio}):
         raise MlspError(f"{folder}: no audio for {some(pictures[stem].name for stem in orphans)}.")

@@ -41,7 +41,7 @@ RECIPE = Kind("a recipe", (".toml",))
 PICTURE = Kind("a picture", (".png",))
 MODEL = Kind("a model")
 SEGMENTER = Kind("a segmenter")
-ANNOTATIONS = Kind("Raven or Audacity output")
+FOLDER = Kind("a folder of outputs")
 
 
 def report_kind(subject: str) -> Kind:
@@ -74,6 +74,8 @@ def check_writable(targets: Iterable[Path], inputs: Iterable[PathLike | None]) -
             raise MlspError(f"{target} is a folder. Name a file to write.")
         if not folder.is_dir() or not os.access(folder, os.W_OK):
             raise MlspError(f"Cannot write {target}: {folder} is not a writable folder.")
+        if str(target) == "-" or (os.path.exists(target) and not os.path.isfile(target)):
+            raise MlspError(f"Cannot write {target}: an output must be an ordinary file.")
         if os.path.exists(target):
             existing[inode(target)] = target
     for source in inputs if existing else ():
@@ -93,7 +95,7 @@ def check_suffix(kind: Kind, path: Path) -> None:
             f"Cannot write {path}: mlsp has no {suffix} form of {kind.name}. "
             f"End the name in {' or '.join(kind.suffixes)}."
         )
-    if not kind.suffixes and suffix in _OTHER_FORMATS:
+    if not kind.suffixes and (suffix in _OTHER_FORMATS or (kind, suffix) == (FOLDER, ".zip")):
         raise MlspError(f"Cannot write {path}: {kind.name} is not {suffix}. Choose another name.")
 
 
@@ -121,7 +123,7 @@ def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:
         raise _never_replaced(path, "a recording")
     if not force:
         raise MlspError(
-            f"{path} exists, and is not {kind.name} as mlsp wrote it. "
+            f"{path} exists, and mlsp has no note of having written it so, as {kind.name}. "
             "Choose another name, or replace it with --force."
         )
 

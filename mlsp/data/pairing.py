@@ -11,8 +11,8 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from mlsp.data.events import single_line
-from mlsp.data.names import fold, portable_path
-from mlsp.data.places import place_names, sorts_files
+from mlsp.data.names import fold, natural_order, portable_path
+from mlsp.data.places import names_a_kind, place_names
 from mlsp.data.problems import Problems
 from mlsp.errors import MlspError, some
 from mlsp.files import path_text, real_path
@@ -33,8 +33,10 @@ class AudioIndex:
         for path in audio:
             self.by_stem[_key(path.stem)].append(path)
         self._audio_tops = {self._folders(path)[:1] for path in audio}
+        self._table_names: dict[Path, list[str]] = defaultdict(list)
         self._table_folders: dict[str, set[Path]] = defaultdict(set)
         for table in tables:
+            self._table_names[table.parent].append(table.name)
             for namesake in self.named_like(table)[:1]:
                 self._table_folders[_key(namesake.stem)].add(table.parent)
 
@@ -46,10 +48,21 @@ class AudioIndex:
         with_suffix = [path for path in found if _key(table.name).startswith(f"{_key(path.name)}.")]
         return with_suffix or found
 
-    def find(self, table: Path, named: str = "", *, has_twin: bool = False) -> Path | None:
+    def following(self, file: Path) -> Path | None:
+        """The next recording in a file's folder, by name."""
+        beside = [
+            path for paths in self.by_stem.values() for path in paths if path.parent == file.parent
+        ]
+        later = [path for path in beside if natural_order(path.name) > natural_order(file.name)]
+        return min(later, key=lambda path: natural_order(path.name), default=None)
+
+    def find(
+        self, table: Path, named: str = "", *, has_twin: bool = False, is_only_one: bool = False
+    ) -> Path | None:
         """The recording that a row names, or with no name, the one that is named like the table.
 
-        ``has_twin`` says that the table names the same file in another folder too.
+        ``has_twin`` says that the table names the same file in another folder too, and
+        ``is_only_one`` that it names no other.
         """
         typed = PurePosixPath(portable_path(named))
         namesakes = self.by_stem.get(_key(typed.stem), []) if named else []
@@ -60,11 +73,15 @@ class AudioIndex:
             return exact[0]
         if not namesakes and not stated and _key(table.name).startswith(_key(typed.stem)):
             namesakes = self.named_like(table) or self._excerpt(table)
+        if not namesakes and not stated and is_only_one:
+            # The recording was renamed together with its table.
+            namesakes = [path for path in self.named_like(table) if path.parent == table.parent]
         typed_folders = [fold(part) for part in typed.parts[:-1]]
         ranks = {path: self._rank(table, typed_folders, path, has_twin) for path in namesakes}
         best = max(filter(None, ranks.values()), default=None)
         found = [path for path, rank in ranks.items() if rank and rank == best]
         found = [path for path in found if _key(path.name) == _key(typed.name)] or found
+        found = [path for path in found if table.name.startswith(path.stem)] or found
         if len(found) > 1:
             raise MlspError(f"{table} could be about any of {some(found)}. Keep one beside it.")
         return found[0] if found else stated
@@ -83,8 +100,14 @@ class AudioIndex:
         typed_places, places = place_names(typed), place_names(theirs)
         if typed_places and places and not is_distinctive and places[-1] not in typed_places:
             return None
+        if places and not is_distinctive and not typed_places and not self.named_like(table):
+            # north.txt is about north's recordings, and south.txt beside it is not.
+            if _names_place(table.name, places[-1]):
+                agreeing += 1
+            elif any(_names_place(name, places[-1]) for name in self._table_names[table.parent]):
+                return None
         table_parts, audio_parts = (
-            [part for part in parts if not sorts_files(part)] for parts in (ours, theirs)
+            [part for part in parts if not names_a_kind(part)] for parts in (ours, theirs)
         )
         if table_parts == audio_parts:
             return (3, agreeing, _common_ending(ours, theirs))
@@ -127,6 +150,10 @@ class AudioIndex:
 def _key(name: str) -> str:
     """Equal for a file's name and for the way that a table's cell holds it."""
     return fold(single_line(path_text(name))) if name else ""
+
+
+def _names_place(table_name: str, place: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(place)}(?![^\W_])", fold(table_name)))
 
 
 def _common_ending(first: Sequence[str], second: Sequence[str]) -> int:

@@ -1,6 +1,7 @@
 """Sites, from the folders that people and recorders make."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -20,17 +21,22 @@ _DATE = (
 _IS_DATE = re.compile(rf"({_DATE})({_MARK}+(to{_MARK})?({_DATE}))?", re.IGNORECASE)
 _DATE_FIRST = re.compile(rf"(?=\d{{4}})(?:{_DATE}){_MARK}+(?P<rest>.+)", re.IGNORECASE)
 _DATE_LAST = re.compile(rf"(?P<rest>.+?){_MARK}+(?=\d{{4}})(?:{_DATE})", re.IGNORECASE)
-# Folders that sort files by kind, card or visit, and so name no place.
-_SORTING_WORD = (
+# Neither a kind of file nor a card or a visit is a place, but two cards hold different recordings.
+_KIND = (
     r"data|audio|wavs?|flacs?|mp3s?|src|essential|recordings?|sounds?|clips?|files?|raw|media|my"
     r"|originals?|backups?|copy|annotations?|ann|labels?|tables?|raven|audacity|selections?|txt"
-    r"|checked|reviewed|corrected|results?|outputs?|scans?|detections?|train(ing)?|test|val"
-    r"|songs?|calls?|alarms?|sd|cards?|visit|round|deployment|day|night|week|dawn|dusk|batch|v"
+    r"|checked|reviewed|corrected|results?|outputs?|scans?|detections?|v"
 )
-_SORTS_FILES = re.compile(rf"(({_SORTING_WORD})s?({_MARK}?\d+|{_MARK}[a-d])?{_MARK}*)+")
+_BATCH = (
+    r"train(ing)?|test|val|songs?|calls?|alarms?|sd|cards?|visit|round|deployment|day|night|week"
+    r"|dawn|dusk|batch|stereo|mono|folder"
+)
+_NUMBER = rf"({_MARK}?\d+|{_MARK}[a-d])?{_MARK}*"
+_NAMES_A_KIND = re.compile(rf"(({_KIND})({_MARK}?v\d+)?{_MARK}*)+")
+_SORTS_FILES = re.compile(rf"(({_KIND}|{_BATCH}){_NUMBER})+")
 _WITHIN_A_SITE = re.compile(rf"((point|unit|recorder|mic){_MARK}?)?(\d\d?|[a-z])")
-_BEFORE_CLOCK = re.compile(r"(.+?)(?:_+\d(?:\+\d)?_?)?[_$-]\d{4}-?\d\d-?\d\d[_T$ -]\d\d[-:]?\d\d")
 _FIRST_YEAR = 1990
+_LONGEST_PLAIN_NAME = 40
 
 
 def place_names(folders: Sequence[str], year: int | None = None) -> list[str]:
@@ -40,7 +46,7 @@ def place_names(folders: Sequence[str], year: int | None = None) -> list[str]:
     """
     names, follows_date = [], False
     for folder in folders:
-        follows_date = _is_date(folder, year) or (
+        follows_date = is_date(folder, year) or (
             follows_date and bool(re.fullmatch(r"\d\d?", folder))
         )
         if not (follows_date or sorts_files(folder) or _DATE_FIRST.fullmatch(folder)):
@@ -51,20 +57,31 @@ def place_names(folders: Sequence[str], year: int | None = None) -> list[str]:
 
 def sorts_files(folder: str) -> bool:
     """Whether a folder is named for a kind of file, a card or a visit."""
-    return len(folder) < 40 and bool(_SORTS_FILES.fullmatch(fold(folder)))
+    return len(folder) < _LONGEST_PLAIN_NAME and bool(_SORTS_FILES.fullmatch(fold(folder)))
+
+
+def names_a_kind(folder: str) -> bool:
+    """Whether a folder is named for a kind of file alone, as ``audio`` and ``my labels`` are."""
+    return len(folder) < _LONGEST_PLAIN_NAME and bool(_NAMES_A_KIND.fullmatch(fold(folder)))
 
 
 def sites_from_folders(
     folders: Mapping[Path, Sequence[str]], years: Mapping[Path, int] | None = None
 ) -> dict[Path, str | None]:
     """Each file's site: the nearest of its folders that names a place."""
+    places = {file: place_names(parts, (years or {}).get(file)) for file, parts in folders.items()}
+    parents = defaultdict(set)
+    for names in places.values():
+        if len(names) > 1:
+            parents[fold(names[-1])].add(fold(names[-2]))
     sites: dict[Path, str | None] = {}
     after_dates = {}
     for file, parts in folders.items():
-        names = place_names(parts, (years or {}).get(file))
-        # Ridge/1 and Creek/1 are two places.
-        depth = 2 if names and _WITHIN_A_SITE.fullmatch(fold(names[-1])) else 1
-        sites[file] = "/".join(names[-depth:]) or None
+        names = places[file]
+        # Ridge/1 is not Creek/1, and Ridge/North is not Creek/North.
+        nearest = fold(names[-1]) if names else ""
+        is_shared = _WITHIN_A_SITE.fullmatch(nearest) or len(parents[nearest]) > 1
+        sites[file] = "/".join(names[-2:] if is_shared else names[-1:]) or None
         dated = [part for part in parts if not _IS_DATE.fullmatch(part)]
         if not names and (found := next(filter(None, map(_DATE_FIRST.fullmatch, dated)), None)):
             after_dates[file] = found["rest"]
@@ -72,13 +89,8 @@ def sites_from_folders(
     return sites | (after_dates if len(set(after_dates.values())) > 1 else {})
 
 
-def recorder_prefix(file: Path) -> str | None:
-    """What stands before the time stamp in a file's name."""
-    found = _BEFORE_CLOCK.match(file.stem)
-    return found[1] if found and not re.match(r"S\d{8}T", file.stem) else None
-
-
-def _is_date(folder: str, year: int | None) -> bool:
+def is_date(folder: str, year: int | None = None) -> bool:
+    """Whether a folder is named for a day, a month, a season or a year."""
     if re.fullmatch(r"\d{4}", folder):
         first, last = (year - 1, year + 1) if year else (_FIRST_YEAR, date.today().year)
         return first <= int(folder) <= last

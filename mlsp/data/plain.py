@@ -24,7 +24,7 @@ from mlsp.data.species import (
 )
 from mlsp.data.supplemental import add_supplemental, has_supplemental
 from mlsp.data.table import Table, column_key, read_table
-from mlsp.data.verdicts import SCORE, VALID, read_verdicts
+from mlsp.data.verdicts import SCORE, read_verdicts, verdict_column
 from mlsp.data.writing import write_exact
 from mlsp.errors import MlspError, some
 
@@ -102,9 +102,8 @@ def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> 
 
 
 def _refuse_detections(table: Table) -> None:
-    header = [column_key(name) for name in table.header if name]
-    is_scan = tuple(header[:5]) == SCAN_COLUMNS and set(header[5:]) <= {"site", "time"}
-    if is_scan:
+    header = {"species" if key in _LABELS else key for key in map(column_key, table.header)}
+    if header - {"site", "time", "", "unnamed:0"} == set(SCAN_COLUMNS):
         raise MlspError(
             f"{table.path} holds a model's own unchecked guesses, which are not labels. "
             "Add a column named Valid, with yes or no on each row that you have checked."
@@ -115,7 +114,7 @@ def _refuse_detections(table: Table) -> None:
 
 def _reviewed(table: Table, label_sets: LabelSets) -> LabelSets:
     """The labels as a reviewer's column leaves them. Rows about one window become one."""
-    column, has_scores = table.find(*VALID), table.find(*SCORE) is not None
+    column, has_scores = verdict_column(table), table.find(*SCORE) is not None
     if column is None:
         return label_sets
     if not has_scores and not {fold(cell) for cell in table.text(column)} & {"y", "n", "yes", "no"}:
@@ -173,7 +172,7 @@ def _labels_from_text(table: Table, column: int, listed: SpeciesList) -> LabelSe
 def _labels_from_columns(table: Table, listed: SpeciesList) -> tuple[LabelSets, list[str]]:
     table.check_widths()
     known = listed.codes_by_key()
-    reserved = {column_key(name) for name in (*_OTHER, *VALID)}
+    reserved = {column_key(name) for name in _OTHER}
     marks = _PRESENT | _ABSENT | {HIDDEN}
     columns: dict[str, list[str]] = {}
     for column, name in enumerate(table.header):
@@ -181,6 +180,8 @@ def _labels_from_columns(table: Table, listed: SpeciesList) -> tuple[LabelSets, 
         filled = [cell for cell in cells if cell]
         looks_binary = 2 * sum(cell in marks for cell in filled) > len(filled)
         is_species = fold(name) in known if known else bool(name) and looks_binary
+        if column == verdict_column(table) and fold(name) not in known:
+            continue
         if column_key(name) in reserved or not is_species:
             if looks_binary and column_key(name) not in reserved:
                 table.problems.warnings.append(f"{table.path}: {name!r} is not a listed species.")

@@ -35,7 +35,7 @@ _WRITTEN = (
 _HEADER = re.compile(r"begin[ _]*time", re.IGNORECASE)
 _SEAL_DIGITS = 12
 _SEAL = re.compile(rf"mlsp seal ([0-9a-f]{{{_SEAL_DIGITS}}})")
-_MIXED = "all channels"  # Raven has no number for that, so it is said in the seal's column.
+_FIRST_ONLY = "channel 1 alone"  # Said in the seal's column, as a detector's 1 means all.
 _SLACK_SECONDS = 0.01
 
 
@@ -62,7 +62,8 @@ def read(path: Path, audio: AudioIndex, problems: Problems) -> Events:
     starts, origins = _starts_in_files(table, times, files, last_files)
     labels, verdicts, channels = table.text(label), read_verdicts(table), _channels(table)
     lows, highs, scores = (_loose_numbers(table, *names) for names in ([_LOW], [_HIGH], SCORE))
-    events = []
+    is_a_sequence = table.find("Begin File", "Begin Path") is not None
+    events, examined = [], list(files)
     for row in _one_row_per_selection(table, labels, channels, times):
         if verdicts[row] is not False:
             event = Event(
@@ -70,8 +71,14 @@ def read(path: Path, audio: AudioIndex, problems: Problems) -> Events:
                 f"{path}, line {table.lines[row]}", channels[row], lows[row], highs[row],
                 scores[row], sure=bool(verdicts[row]),
             )  # fmt: skip
-            events += [event, *_continuations(event, last_files[row], origins)]
-    return Events.of(events, [*files, *(event.file for event in events)])
+            rest = (
+                list(_continuations(event, last_files[row], origins, audio))
+                if is_a_sequence
+                else []
+            )
+            events += [event, *rest]
+            examined += [part.file for part in rest if last_files[row]]
+    return Events.of(events, examined)
 
 
 def write(partial: Path, recordings: Iterable[tuple[Events, float, int]]) -> None:
@@ -112,7 +119,7 @@ def _lines(events: Events, first_selection: int, elapsed: float, channels: int) 
     (file,) = events.examined
     place = f"{single_line(path_text(file.name))}\t{single_line(path_text(file))}"
     for number, event in enumerate(events.rows(), first_selection):
-        note = _MIXED if event.channel == ALL_CHANNELS and channels > 1 else ""
+        note = _FIRST_ONLY if event.channel == 1 and channels > 1 else ""
         yield (
             f"{number}\tSpectrogram 1\t{event.channel or 1}\t{elapsed + event.start:.6f}\t"
             f"{elapsed + event.end:.6f}\t{event.low_hz:g}\t{event.high_hz:g}\t{place}\t"
@@ -141,7 +148,7 @@ def _files(table: Table, audio: AudioIndex) -> list[Path]:
     paths = {name: PurePosixPath(fold(portable_path(name))) for name in named if name}
     folders = Counter(path.name for path in set(paths.values()) if len(path.parts) > 1)
     if len({path.name for path in paths.values()}) <= 1 and folders.total() <= 1:
-        found = audio.find(table.path, max(named, key=len))
+        found = audio.find(table.path, max(named, key=len), is_only_one=True)
         return [found] * len(named) if found else []
     files = {
         name: audio.find(table.path, name, has_twin=folders[path.name] > 1)
@@ -166,9 +173,13 @@ def _last_files(table: Table, audio: AudioIndex, files: list[Path]) -> list[Path
 
 def _channels(table: Table) -> list[int]:
     column = table.find("Channel")
-    if column is None or any(_MIXED in row for row in table.rows):
+    if column is None:
         return [ALL_CHANNELS] * len(table.rows)
     numbers = np.nan_to_num(table.numbers(column, blank=ALL_CHANNELS))
+    # Raven has no number for a mix of channels, so mlsp and other detectors write 1 for it.
+    is_a_mix = table.find(*SCORE) is not None and (numbers == 1).all()
+    if is_a_mix and not any(_FIRST_ONLY in row for row in table.rows):
+        return [ALL_CHANNELS] * len(table.rows)
     return [max(int(number), ALL_CHANNELS) for number in numbers]
 
 
@@ -221,15 +232,28 @@ def _starts_in_files(
 
 
 def _continuations(
-    event: Event, last_file: Path | None, origins: dict[Path, float]
+    event: Event, last_file: Path | None, origins: dict[Path, float], audio: AudioIndex
 ) -> Iterator[Event]:
-    """The parts of a selection that run on into the following files."""
-    file, origin, end = event.file, origins[event.file], event.end
-    while (left := end - (seconds := probe(file).seconds)) > _SLACK_SECONDS:
+    """The parts of a selection that run on into the following files.
+
+    Where the table does not show which file is next, it may be the next by name, but not surely.
+    """
+    origin = origins[event.file]
+    while (left := event.end - (seconds := probe(event.file).seconds)) > _SLACK_SECONDS:
+        if event.file == last_file:
+            return
         origin += seconds
         adjoining = (other for other, at in origins.items() if abs(at - origin) < _SLACK_SECONDS)
-        following = next(adjoining, last_file)
-        if following is None or following == file:
+        following = next(adjoining, None)
+        if (
+            following is None
+            and last_file
+            and left <= probe(last_file).seconds
+            and last_file not in origins
+        ):
+            following = last_file
+        is_sure = event.sure and bool(following or last_file)
+        if (following := following or audio.following(event.file)) is None:
             return
-        file, end = following, left
-        yield event._replace(file=file, start=0.0, end=end)
+        event = event._replace(file=following, start=0.0, end=left, sure=is_sure)
+        yield event

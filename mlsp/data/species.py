@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from mlsp.data.label_set import LabelSet, Meaning, read_term
+from mlsp.data.label_set import LabelSet, Meaning, might_be, read_term
 from mlsp.data.names import fold, natural_order, spellings, tidy
 from mlsp.data.problems import Problems
 from mlsp.data.table import find_table, read_table
@@ -88,14 +88,17 @@ def parse_labels(
             items = [*_split_at_spaces(cell)] if spaces_separate else _SEPARATORS.split(cell)
         return [read_term(tidy(item)) for item in items if tidy(item)]
 
-    rows = [_with_alternatives(terms_of(cell)) for cell in cells]
+    rows = [terms_of(cell) for cell in cells]
     spelt = spellings(name for terms in rows for meaning, name in terms if meaning == "present")
+    spelt |= listed.codes_by_key()
+    settled = {term: _settled(term, spelt, listed) for terms in rows for term in terms}
+    rows = [[result for term in terms for result in settled[term]] for terms in rows]
     for row, terms in enumerate(rows):
         for meaning, name in terms:
             if known and meaning == "present" and name not in listed.names:
                 hint = suggestion(name, known.values()).removesuffix(".")
                 report(row, f"{name!r} is not in the species list. {hint}")
-    sets = ([LabelSet.of(m, spelt.get(fold(name), name)) for m, name in terms] for terms in rows)
+    sets = ([LabelSet.of(*term) for term in terms] for terms in rows)
     return [functools.reduce(operator.or_, parts or [LabelSet()]) for parts in sets]
 
 
@@ -144,23 +147,27 @@ def _split_at_spaces(cell: str) -> Iterator[str]:
     """Words, but with phrases such as "no call" and "maybe Wren" kept whole."""
     words = tidy(cell).split()
     while words:
+        if words[1:2] == ["or"] and len(words) > 2:
+            words[:3] = [f"{words[0]}/{words[2]}?"]
         pair = " ".join(words[:2])
         meaning, name = read_term(pair)
         if meaning == "unidentified":
-            is_phrase = bool(_UNKNOWN_KIND.fullmatch(pair))
+            is_phrase = read_term(words[0])[0] == "present" or bool(_UNKNOWN_KIND.fullmatch(pair))
         else:
             is_phrase = meaning != "present" and " " not in name and "?" not in words[:2]
         yield pair if is_phrase else words[0]
         words = words[2 if is_phrase else 1 :]
 
 
-def _with_alternatives(terms: list[Term]) -> list[Term]:
-    """A doubt between two names, as in "Wren/Robin?", is a doubt about each."""
-    return [
-        (meaning, part)
-        for meaning, name in terms
-        for part in (re.split(r" */ *| or ", name) if meaning == "maybe" else [name])
-    ]
+def _settled(term: Term, spelt: dict[str, str], listed: SpeciesList) -> list[Term]:
+    """A term in the light of all the species. ``spelt`` gives each by any of its folded names."""
+    meaning, name = term
+    if meaning == "present" and name.startswith("-") and fold(name[1:]) in spelt:
+        return [("absent", spelt[fold(name[1:])])]
+    if meaning == "maybe" and listed.names:  # It may be a word of a name, where species are codes.
+        codes = dict.fromkeys(spelt[key] for key in might_be(name, listed.codes_by_key()))
+        return [(meaning, code) for code in codes] or [term]
+    return [(meaning, spelt.get(fold(name), name))]
 
 
 def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool) -> Iterator[Term]:
@@ -178,6 +185,8 @@ def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool)
         if is_two or "," in words:
             return None
         code = known.get(_words(fold(name)), "")
+        if meaning == "maybe" and " or " in name and not code:
+            return meaning, name
         return (meaning, code) if code or not name else None
 
     words, at = _words(cell.replace("\n", ",")), 0

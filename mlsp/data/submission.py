@@ -81,7 +81,7 @@ class Submission:
             )
         names = {fold(name): name for name in other.scores.columns}
         ours = self.scores.rename(columns=lambda name: names.get(fold(name), name))
-        ours, theirs = ours.drop(list(other.ignored), errors="ignore").align(other.scores)
+        ours, theirs = ours.align(other.scores)
         faults = []
         for word, here, there, form in (
             ("missing", theirs, ours, other.form),
@@ -128,6 +128,7 @@ def read_submission(
     species: Sequence[str] | None = None,
     blank: float | None = None,
     is_answers: bool = False,
+    ignored: tuple[str, ...] = (),
 ) -> Submission:
     """Read and validate a submission. In a wide file, only the columns of ``species`` count."""
     problems = Problems()
@@ -137,13 +138,13 @@ def read_submission(
     table.check_widths()
     form, columns = _read_form(table, species, blank is not None)
     usage = _read_usage(table, form.recordings)
-    ignored: tuple[str, ...] = ()
     problems.raise_errors()
-    if usage is not None and is_answers and (usage == IGNORED).any():
+    if usage is not None and is_answers:
         ignored, usage = tuple(usage.index[usage == IGNORED]), usage[usage != IGNORED]
-        if usage.empty:
+    if ignored:
+        table.keep(list(~pd.Index(form.recordings).isin(ignored)))
+        if not table.rows:
             raise MlspError(f"{path}: every row is {IGNORED}.")
-        table.keep(list(pd.Index(form.recordings).isin(usage.index)))
         form, columns = _read_form(table, species, False)
     values = np.column_stack([table.numbers(column, blank=blank) for column in columns])
     for row, at in np.argwhere((values < 0) | (values > 1)):
@@ -163,6 +164,12 @@ def read_submission(
         return Submission(Path(path), form, pd.DataFrame(grid, recordings, names), usage, ignored)
     scores = pd.DataFrame(values, recordings, form.value_columns)
     return Submission(Path(path), form, scores, usage, ignored)
+
+
+def read_entry(path: PathLike, answers: Submission) -> pd.DataFrame:
+    """A submission's scores, in the rows and columns of the answers."""
+    species = list(answers.scores.columns)
+    return read_submission(path, species=species, ignored=answers.ignored).aligned(answers)
 
 
 def read_answers(path: PathLike) -> Submission:

@@ -26,6 +26,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
 _DELIMITERS = ",;\t|"
 _DITTO = frozenset(('"', '""', "''", '-"-', "〃", "“", "”", "„", "ditto", "Ditto"))
 _ROWS_ABOVE_HEADER = 50
+_NAMES_OFFERED = 8
 _BYTES_RANKED = 2**20
 _COULD_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
@@ -59,14 +60,10 @@ class Table:
         """A column's cells. They are all empty if there is no such column."""
         return [row[column] if column is not None else "" for row in self.rows]
 
-    def numbers(
-        self, column: int, *, blank: float | None = None, may_have_thousands: bool = True
-    ) -> np.ndarray:
+    def numbers(self, column: int, *, blank: float | None = None) -> np.ndarray:
         """A column as floats. A cell that is no finite number is an error, and reads as NaN."""
         cells = self.text(column)
-        if not may_have_thousands:
-            cells = [cell.replace(",", ".") for cell in cells]
-        elif any("," in cell for cell in cells):
+        if any("," in cell for cell in cells):
             cells = self._with_decimal_points(cells)
         elif self._has_decimal_commas:
             self._check_points(cells)
@@ -171,7 +168,8 @@ def read_table(
     best = dialect_rank(rows[:_ROWS_ABOVE_HEADER])
     if not best[0]:
         first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}" if rows else "It is empty"
-        raise MlspError(f"{path}: no header with a column named {' or '.join(any_of)}. {first}.")
+        names = " or ".join(any_of[:_NAMES_OFFERED])
+        raise MlspError(f"{path}: no header with a column named {names}. {first}.")
     at = next(index for index, (_, cells) in enumerate(rows) if header_rank(cells) == best)
     following = rows[at + 1 : at + 2]
     if any(line > rows[at][0] + 1 and header_rank(cells) == best for line, cells in following):

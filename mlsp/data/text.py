@@ -87,14 +87,20 @@ def _read_bytes(path: Path, most_bytes: int | None) -> bytes:
 
 
 def _open(path: Path) -> IO[bytes]:
+    if ".tar" in path.suffixes:
+        raise MlspError(f"{path}: tar archives are not read. Pack the table with zip or gzip.")
     if path.suffix.lower() != ".zip":
         return _OPENERS.get(path.suffix.lower(), open)(path, "rb")  # type: ignore[operator,no-any-return]
     with zipfile.ZipFile(path) as archive:
         names = [
             member.filename
             for member in archive.infolist()
-            if not (member.is_dir() or re.search(r"(^|/)(\.|__MACOSX)", member.filename))
+            if not (
+                member.is_dir() or re.search(r"(^|/)(\.|__MACOSX)|\.record\.json$", member.filename)
+            )
         ]
         if len(names) != 1:
             raise MlspError(f"{path} must hold one file, and holds: {some(names) or 'none'}.")
+        if names[0].lower().endswith((*PACKED_SUFFIXES, ".xlsx")):
+            raise MlspError(f"{path} must hold a plain table, and holds {names[0]}.")
         return archive.open(names[0])

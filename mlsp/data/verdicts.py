@@ -1,10 +1,14 @@
 """A reviewer's column of right and wrong."""
 
+import re
+
 from mlsp.data.names import fold
-from mlsp.data.table import Table
+from mlsp.data.table import Table, column_key
 from mlsp.errors import counted
 
-VALID = ("Valid", "Validated", "Validation", "Verified", "Correct", "Verdict")
+_VERDICT_COLUMN = re.compile(
+    r"(is)?(valid|validated|validation|verified|correct|confirmed|verdict)\W*(y\W?n|yes\W?no)?\W*"
+)
 SCORE = ("Score", "Confidence", "Probability")
 _MEANINGS = {
     **dict.fromkeys(("y", "yes", "1", "true", "t", "tp", "ok", "valid", "correct", "right"), True),
@@ -13,12 +17,18 @@ _MEANINGS = {
 }
 
 
+def verdict_column(table: Table) -> int | None:
+    """The column named ``Valid``, ``Correct?`` or the like."""
+    names = [name for name in table.header if _VERDICT_COLUMN.fullmatch(column_key(name))]
+    return table.find(*names)
+
+
 def read_verdicts(table: Table) -> list[bool | None]:
     """For each row whether it is right, or None if its reviewer did not say.
 
     All are right if there is no such column, or if a person's own labels left it empty.
     """
-    column = table.find(*VALID)
+    column = verdict_column(table)
     cells = [fold(cell).removesuffix(".0") for cell in table.text(column)]
     if column is None or not (any(cells) or table.find(*SCORE) is not None):
         return [True] * len(cells)

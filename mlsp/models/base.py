@@ -9,6 +9,7 @@ import numpy as np
 
 from mlsp.catalog import Recording
 from mlsp.component import Component
+from mlsp.errors import MlspError
 from mlsp.scoring.splits import make_folds
 
 _INNER_FOLDS = 5
@@ -117,6 +118,11 @@ class Model(Component):
         self.prior_ = smoothed_frequencies(labels, inputs.known_cells(labels))
         if inputs.known is not None and not self.handles_unknown():
             complete = inputs.complete_rows()
+            if not complete.any():
+                raise MlspError(
+                    f"The model {self.name!r} learns only from recordings whose labels are all "
+                    "known, and there are none. Use the default recipe."
+                )
             inputs, labels = inputs.take(complete), labels[complete]
         self.trained_ = self.can_learn_from(inputs) and len(inputs) > 1 and bool(labels.any())
         if self.trained_:

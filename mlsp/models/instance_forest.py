@@ -1,5 +1,7 @@
 """The single-instance comparison of Briggs et al. 2012, section V A."""
 
+import logging
+
 import numpy as np
 from pydantic import PositiveInt
 
@@ -8,6 +10,8 @@ from mlsp.errors import MlspError
 from mlsp.models.base import Inputs, Model
 from mlsp.parallel import parallel_map
 from mlsp.trees import Trees, grow_tree, tree_arrays, tree_seeds
+
+log = logging.getLogger("mlsp")
 
 
 class InstanceForest(Model):
@@ -41,6 +45,10 @@ class InstanceForest(Model):
         )
 
     def _predict(self, inputs: Inputs) -> np.ndarray:
+        if self.filtered and not any(
+            r.bag and r.bag.identified is not None for r in inputs.recordings
+        ):
+            log.warning("filtered does nothing, as these recordings have no instance labels.")
         scores = []
         for recording in inputs.recordings:
             instances = recording.instances()

@@ -14,6 +14,7 @@ from mlsp.scaling import Scaler
 from mlsp.scoring.splits import can_hold_out
 
 _STEPS, _POSITIVES_PER_STEP, _NEGATIVES_PER_STEP = 500, 128, 384
+_LEAST_SUMMARY_SPREAD = 0.1
 
 
 class Stack(Model):
@@ -54,12 +55,17 @@ class Stack(Model):
         self.trained_ = bool(self.members_) and not present.all()
         if not self.trained_:
             return
-        rows = self._rows(self._fit_members(inputs, labels))
+        evidence = self._fit_members(inputs, labels)
+        rows = self._rows(evidence)
         rows = rows if inputs.known is None else rows[known]
         if not self.hidden:
             self.weights_ = [logistic_weights(rows, present, self.c)]
             return
         self.scaler_ = Scaler().fit(rows)
+        # With few species a summary may hardly vary. Magnified, it would swamp all else later.
+        kinds = sum(part.shape[2] for part in evidence)
+        own, summaries = self.scaler_.scale_[:kinds], self.scaler_.scale_[kinds : 3 * kinds]
+        np.maximum(summaries, _LEAST_SUMMARY_SPREAD * np.tile(own, 2), out=summaries)
         self.scaler_.scale_[-1] = 1  # Small differences between the counts must stay small.
         rows = self.scaler_.transform(rows)
         self.weights_ = _train_network(rows, present, self.hidden, inputs.seed)

@@ -127,6 +127,7 @@ class Recipe:
 
     def with_features(self, names: Sequence[str] | Mapping[str, Plugin]) -> "Recipe":
         """The recipe with just these sets. One that no member would see goes to every member."""
+        names = [name.strip() for name in names.split(",")] if isinstance(names, str) else names
         if isinstance(names, Mapping):
             features = dict(names)
         else:

@@ -14,8 +14,9 @@ from mlsp.contest.cv import CrossValidation
 from mlsp.contest.explain import key_templates, worst_mistakes
 from mlsp.contest.leaderboard import Leaderboard
 from mlsp.contest.segmentation import Segmentation
-from mlsp.data.outputs import PICTURE, check_outputs, replacing, report_kind
-from mlsp.errors import MlspError, some
+from mlsp.data.masks import DRAWING_SUFFIX
+from mlsp.data.outputs import FOLDER, PICTURE, check_outputs, check_suffix, replacing, report_kind
+from mlsp.errors import MlspError, counted, some
 from mlsp.files import PathLike
 from mlsp.parallel import progress, workers
 from mlsp.report import plots
@@ -55,8 +56,10 @@ def write_report(
 
 def draw_segments(result: Segmentation, folder: PathLike, *, force: bool = False) -> list[Path]:
     """Write a picture of each recording's segments, and return the paths."""
+    if not Path(folder).is_dir():
+        check_suffix(FOLDER, Path(folder))
     names = [re.sub(r"[^\w.@-]+", "_", item.id) for item in result.items]
-    paths = [Path(folder, f"{name}.segments.png") for name in names]
+    paths = [Path(folder, name + DRAWING_SUFFIX) for name in names]
     masks = [item.mask.path for item in result.items if item.mask]
     for path in paths:
         check_outputs({PICTURE: path}, masks, force=force)
@@ -214,11 +217,19 @@ def _scan(result: Scan) -> Page:
     sections.append(
         Section("Top detections", "The best of each species. Check by ear.", cards=cards)
     )
+    files = result.files
+    if len(idle := files[files["effort_seconds"] == 0]):
+        reasons = idle["not_effort"].replace("", "silent, unreadable or too short")
+        left_out = pd.DataFrame({"file": idle["file"], "why": reasons})
+        sections.append(Section("Files that are not effort", table=left_out))
+    if len(partly := surveyed.columns[surveyed.sum() < 0.999 * effort.sum()]):
+        text = f"Not learnt, or too high for the sample rate of some files: {', '.join(partly)}."
+        sections.append(Section("Species that were not surveyed throughout", text))
     if len(result.skipped):
         sections.append(Section("Skipped files", table=result.skipped))
     return (
         "Scan",
-        [f"{len(result.files)} files, {effort.sum() / 3600:.2f} hours of effort."],
+        [f"{counted(len(files), 'file')}, {effort.sum() / 3600:.2f} hours of effort."],
         sections,
     )
 

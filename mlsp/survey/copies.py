@@ -19,19 +19,29 @@ def mark_copies(sources: list[Source], saved: Checkpoints) -> list[Source]:
     counted = [source for source in sources if not source.not_effort]
     # The one to keep has a clock, the most detail, and the plainest name.
     counted.sort(key=lambda s: (s.clock is None, -s.stamp[0], len(s.name)))
-    copies = {*_conversions(counted), *_same_samples(counted, saved)}
+    copies = {*_conversions(counted, saved), *_same_samples(counted, saved)}
     return [replace(s, not_effort=COPY) if s.path in copies else s for s in sources]
 
 
-def _conversions(sources: list[Source]) -> Iterator[Path]:
-    """The same name, site, time and length in another format, even a lossy one."""
+def _conversions(sources: list[Source], saved: Checkpoints) -> Iterator[Path]:
+    """The same name, site and time: in another format, even a lossy one, or only partly copied."""
     originals: dict[tuple[object, ...], Source] = {}
     for source in sources:
         place = source.clock.replace(tzinfo=None) if source.clock else source.path.parent
         original = originals.setdefault((fold(source.typed.stem), source.site, place), source)
+        if original is source:
+            continue
         is_as_long = abs(original.info.seconds - source.info.seconds) < _CODEC_PADDING_SECONDS
-        if is_as_long and fold(original.typed.suffix) != fold(source.typed.suffix):
+        is_converted = is_as_long and fold(original.typed.suffix) != fold(source.typed.suffix)
+        if is_converted or _begin_alike(original, source, saved):
             yield source.path
+
+
+def _begin_alike(first: Source, second: Source, saved: Checkpoints) -> bool:
+    one, other = (saved.read(next(source.pieces())) for source in (first, second))
+    if one is None or other is None:
+        return False
+    return bool(one["checksum"][0] == other["checksum"][0] and one["scores"][0].any())
 
 
 def _same_samples(sources: list[Source], saved: Checkpoints) -> Iterator[Path]:

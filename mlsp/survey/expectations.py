@@ -41,11 +41,10 @@ class _Judge:
         self._results: dict[bytes, CrossValidation] = {}
         self.usual_folds = assign_folds(dataset, training, folds, "group", self.seed)
         assigned = self.usual_folds
-        is_grouped = training.groups is not None or dataset.folds is not None
-        if is_grouped and not can_hold_out(self.truth, assigned):
+        if not can_hold_out(self.truth, assigned):
             log.warning(
-                "Most species occur in only one file, group or fold, so the data cannot show how "
-                "well they would be found in another. Label each in several."
+                "Most species occur in only one clip, file or fold, or there are very few clips. "
+                "So the data cannot show how well they would be found in another. Label more."
             )
             assigned = make_folds(self.truth, folds or DEFAULT_FOLDS, seed=self.seed)
         self.comparable = training.masked(self.validate(assigned).predictions.to_numpy(copy=True))
@@ -103,7 +102,7 @@ def expectations(
         rates = pooled_rates(truth, judge.detections(assigned) & learnable, sites)
         rates["micro_auc"] = judge.validate(assigned).scores["micro_auc"]
         scores |= {f"new_site_{name}": value for name, value in rates.items()}
-    if not has_background(training.truth()):  # Nothing shows how often empty audio misleads.
+    if not has_background(dataset):  # Nothing shows how often empty audio misleads.
         promises = [name for name in scores if name.startswith(("precision", "new_site_precision"))]
         scores |= dict.fromkeys(promises, np.nan)
         species[["precision", "precision_low", "precision_high"]] = np.nan

@@ -1,6 +1,7 @@
 """Where in the spectrum a species' sound lies, as far as labels on whole clips can show it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ _LOWEST_RATE_IN_USE = 8_000
 _LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ = 300, 3_000  # Below these, it is wind or water.
 _LEAST_RISE = 0.5  # In natural logarithms of power: about 2 dB.
 _SHARE_OF_STRONGEST = 0.4
+_FEWEST_SHARED_CLIPS = 8
 # In standard errors of a mean rank: what may be a sign, what is one, and what is beyond doubt.
 _HINT, _SIGN, _PROOF = 2.0, 3.0, 3.4
 
@@ -30,12 +32,20 @@ _SLOW = Spectrogram(window=0.25, hop=0.05, sample_rate=limits.LOWEST_RATE)
 _QUICK = Spectrogram(window=0.008, hop=0.004)
 
 
-def lowest_hz(training: Training, sample_rate: int) -> np.ndarray:
-    """For each plainly high species, the frequency below which its clips show no sign of it.
+class LowestSigns(NamedTuple):
+    """For each species, the lowest frequency at which its clips show any sign of it, or NaN."""
 
-    Other birds sing in the same clips, so any hint of a lower sound wins. The figure is NaN unless
-    it is sure, and high enough that some recorder would miss it.
-    """
+    hz: np.ndarray
+    is_sure: np.ndarray
+
+    def plainly_high(self) -> np.ndarray:
+        """The figures that are sure, and high enough that some recorder would miss the species."""
+        matters = self.hz > USABLE_SHARE_OF_RATE * _LOWEST_RATE_IN_USE
+        return np.where(self.is_sure & matters, self.hz, np.nan)
+
+
+def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
+    """Other birds sing in the same clips, so any hint of a lower sound wins."""
     clips = [item.clip.at(sample_rate) for item in training.items if item.clip]
     levels = np.array(
         parallel_map(lambda clip: clip.remember("rises", lambda: _rises(clip)), clips)
@@ -49,16 +59,25 @@ def lowest_hz(training: Training, sample_rate: int) -> np.ndarray:
     design = labels - labels.mean(axis=0)
     added = np.linalg.solve(design.T @ design + np.eye(labels.shape[1]), design.T @ levels)
     residuals = levels - design @ added
-    lowest = np.full(labels.shape[1], np.nan)
+    found = LowestSigns(np.full(labels.shape[1], np.nan), np.zeros(labels.shape[1], bool))
     for species, present in enumerate(labels.T):
         if present.all() or not present.any() or not len(hz):
             continue
         rise, surety = _contrast(residuals + np.outer(present, added[species]), present)
-        if rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF:
-            is_strong = (rise >= _SHARE_OF_STRONGEST * rise.max()) & (surety >= _HINT)
-            is_faint_call = is_call & (rise >= _LEAST_RISE / 2) & (surety >= _SIGN)
-            lowest[species] = hz[is_strong | is_faint_call].min().round()
-    return np.where(lowest > USABLE_SHARE_OF_RATE * _LOWEST_RATE_IN_USE, lowest, np.nan)
+        is_strong = (rise >= _SHARE_OF_STRONGEST * rise.max()) & (surety >= _HINT)
+        is_faint_call = is_call & (rise >= _LEAST_RISE / 2) & (surety >= _SIGN)
+        if not (signs := np.flatnonzero(is_strong | is_faint_call)).size:
+            continue
+        # A sound fades out below its own band, and the regression may have given that to another.
+        column, plain_rise = signs[hz[signs].argmin()], _contrast(levels, present)[0]
+        is_skirt = np.maximum(rise, plain_rise) >= _SHARE_OF_STRONGEST * rise.max()
+        while column and hz[column - 1] < hz[column] and is_skirt[column - 1]:
+            column -= 1
+        # In a few clips, a bird that always sings beside it cannot be told from it.
+        is_telling = present.sum() >= _FEWEST_SHARED_CLIPS or labels[present].sum() == present.sum()
+        is_clear = rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF
+        found.hz[species], found.is_sure[species] = hz[column].round(), is_telling and is_clear
+    return found
 
 
 def _rises(clip: Clip) -> np.ndarray:
@@ -133,8 +152,12 @@ def _typical_peaks(clips: list[Clip]) -> pd.Series:
 
 def _peaks(clip: Clip) -> pd.Series:
     """By frequency, over all that was recorded: the dB by which the loudest moment stands out."""
+    from scipy.ndimage import median_filter
+
     edges = _LOWEST_HZ * 2 ** (np.arange(17 * _BANDS_PER_OCTAVE) / _BANDS_PER_OCTAVE)
-    edges = edges[edges < clip.native_rate / 2]
+    edges = np.append(
+        edges[edges < 0.44 * clip.native_rate], np.array([0.47, 0.5]) * clip.native_rate
+    )
     excerpt = Clip.from_samples(clip.raw()[: _SECONDS_SAMPLED * clip.native_rate], clip.native_rate)
     is_low = edges[1:-1] < USABLE_SHARE_OF_RATE * limits.LOWEST_RATE
     powers = []
@@ -143,6 +166,8 @@ def _peaks(clip: Clip) -> pd.Series:
         power = grid.band_power(excerpt, FilterBank(weights)) if rows.any() else np.zeros((0, 1))
         powers.append(np.column_stack([np.median(power, axis=1), power.max(axis=1)]))
     floor, peak = np.concatenate(powers).T + 1e-20
+    # A steady sound is its own band's floor, and stands out only from its neighbours'.
+    floor = np.minimum(floor, median_filter(floor, 2 * _BANDS_PER_OCTAVE + 1, mode="nearest"))
     # A band that a codec emptied has no floor to stand out from.
     floor = np.maximum(floor, np.median(floor) / 100)
     return pd.Series(10 * np.log10(peak / floor), edges[1:-1])

@@ -24,12 +24,15 @@ from mlsp.recipes.pipeline import Pipeline
 
 log = logging.getLogger("mlsp")
 
+_HOLDS_MOST_BIRDS = 12_000
+
 
 class _About(BaseModel):
     recipe_name: str
     sites: list[str]
     audio: list[str]
     not_learnt: list[str]
+    lowest_sign_hz: list[float | None]
 
 
 class _Species(BaseModel):
@@ -77,8 +80,16 @@ class TrainedModel:
         return ~self.species["species"].isin(self.about["not_learnt"]).to_numpy()
 
     def is_in_band(self, sample_rate: int) -> np.ndarray:
-        """For each species, whether a recording at this rate can hold its sound."""
-        top_hz = USABLE_SHARE_OF_RATE * sample_rate if sample_rate < self.sample_rate else np.inf
+        """For each species, whether a recording at this rate can hold its sound.
+
+        At a rate that holds most birds, only a plainly high species is out. Below that, a species
+        is out unless training showed some sign of it in the band.
+        """
+        top_hz = USABLE_SHARE_OF_RATE * sample_rate
+        if sample_rate >= self.sample_rate:
+            return np.ones(len(self.species), bool)
+        if sample_rate < _HOLDS_MOST_BIRDS:
+            return np.array(self.about["lowest_sign_hz"], float) <= top_hz
         return ~(self.species["lowest_hz"].to_numpy() > top_hz)
 
     def can_find(self, sample_rate: int) -> np.ndarray:
@@ -146,7 +157,8 @@ def load_model(
         species = species.astype(
             dict.fromkeys(species.columns.drop(["species", "name", "positives"]), float)
         )
-        if list(species["species"]) != pipeline.species_:
+        is_as_long = len(header["about"]["lowest_sign_hz"]) == len(species)
+        if list(species["species"]) != pipeline.species_ or not is_as_long:
             raise ValueError("its two lists of species differ")
         scores = {k: math.nan if v is None else v for k, v in header["scores"].items()}
         loaded = TrainedModel(
@@ -168,13 +180,13 @@ def load_model(
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    """Its ``lowest_hz`` was often another bird's, and must not rule a species out of a survey."""
+    """Its ``lowest_hz`` was often another bird's, so it counts only as an unsure sign."""
     species, about = header["species"], header["about"]
     counts = zip(species["species"], species["positives"], strict=True)
     not_learnt = [name for name, count in counts if count in (0, len(about["audio"]))]
     return header | {
         "species": species | {"lowest_hz": [None] * len(species["species"])},
-        "about": about | {"not_learnt": not_learnt},
+        "about": about | {"not_learnt": not_learnt, "lowest_sign_hz": species["lowest_hz"]},
     }
 
 

@@ -12,12 +12,13 @@ from typing import Literal
 
 import pandas as pd
 
+from mlsp import cache, ledger
 from mlsp.data import audacity, raven
 from mlsp.data.annotation_formats import unchecked_format
 from mlsp.data.events import ALL_CHANNELS, Event, Events
 from mlsp.data.outputs import (
-    ANNOTATIONS,
     DETECTIONS,
+    FOLDER,
     check_outputs,
     check_suffix,
     check_writable,
@@ -74,7 +75,7 @@ class Output:
         elif self.is_folder:
             check_writable([self.resume_name.with_suffix(".lock")], [])
             if not self.path.is_dir():
-                check_suffix(ANNOTATIONS, self.path)
+                check_suffix(FOLDER, self.path)
         else:
             check_writable([self.path], inputs)
             if _is_a_persons(self.path):
@@ -146,11 +147,30 @@ class Output:
         frames = list(reader.frames(source))
         try:
             if reader.has_scores(source):  # An empty table would say that nothing is there.
+                self._check_place(source, target)
                 self._write_annotations(target, [source], reader, frames)
+                if target.parent != source.typed.parent:
+                    for line in _claims(source, target):
+                        ledger.add(line, ledger.user_ledgers())
         except _KeptError:
             self.kept.append(target)
         except MlspError as error:
             self.unwritten[source.name] = str(error).removesuffix(".")
+
+    def _check_place(self, source: Source, target: Path) -> None:
+        """Recorders reuse names, so a scan of another site may have had this table's place."""
+        if target.parent == source.typed.parent:
+            if not target.parent.is_dir():
+                raise MlspError("its folder has gone, so it has no table")
+        elif os.path.exists(target):
+            is_taken, is_ours = (
+                ledger.holds(c, ledger.user_ledgers()) for c in _claims(source, target)
+            )
+            if is_taken and not is_ours and (not self.force or _is_a_persons(target)):
+                raise MlspError(
+                    f"{target} is the table of another recording with that name. "
+                    "Scan the sites together, or give each a folder of its own"
+                )
 
     def _write_annotations(
         self,
@@ -176,6 +196,11 @@ class Output:
                 raise _KeptError
             if self.form == "audacity":
                 audacity.enter_as_unchecked(partial, target)
+
+
+def _claims(source: Source, target: Path) -> tuple[str, str]:
+    """Ledger lines that say that a place was written for some recording, and for this one."""
+    return cache.digest(real_path(target)), cache.digest(real_path(target), source.path)
 
 
 def _is_a_persons(path: Path) -> bool:

@@ -282,10 +282,10 @@ def _score(
         results = runners.on_threads(model, iter(tasks), jobs)
     failed: dict[str, str] = {}
     with contextlib.closing(results):
-        for task, outcomes in progress(results, len(tasks), "Scanning"):
-            for piece, outcome in zip(task, outcomes, strict=True):
-                if isinstance(outcome, str):
-                    failed.setdefault(piece.source.name, outcome)
-                else:
-                    saved.write(piece, outcome)
+        finished = (pair for task, outcomes in results for pair in zip(task, outcomes, strict=True))
+        for piece, outcome in progress(finished, len(waiting), "Scanning"):
+            if isinstance(outcome, str):
+                failed.setdefault(piece.source.name, outcome)
+            else:
+                saved.write(piece, outcome)
     return failed

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mlsp.audio.clock import Origin, read_origin
+from mlsp.audio.clock import Origin, read_origin, recorder_prefix
 from mlsp.audio.decode import AUDIO_SUFFIXES, find_audio, probe
 from mlsp.data.names import fold, spellings
-from mlsp.data.places import place_names, recorder_prefix, sites_from_folders
+from mlsp.data.places import place_names, sites_from_folders
 from mlsp.errors import MlspError, some
 from mlsp.files import PathLike, path_text, real_path, stamp
 from mlsp.survey.deployments import Deployment
@@ -53,7 +53,9 @@ def find_files(paths: Iterable[PathLike]) -> Found:
     folders = [path for path in given if os.path.isdir(path)]
     found: dict[Path, Path] = {}
     for path in given:
-        files, passed_over = find_audio(path) if os.path.isdir(path) else ([path], "")
+        files, passed_over = (
+            find_audio(path, dead_links=True) if os.path.isdir(path) else ([path], "")
+        )
         if passed_over:
             log.warning("%s", passed_over)
         for file in files:
@@ -174,6 +176,8 @@ def _most_specific(options: list[Source]) -> Source:
         return bool(row.recorder), len(Path(row.folder).parts)
 
     best = [source for source in options if detail(source) == max(map(detail, options))]
+    # A recording that runs over a change of site goes with the one at which it began.
+    best = [source for source in best if _begins_inside(source)] or best
     rows = [source.deployment for source in best if source.deployment]
     if rival := next((row for row in rows if row.site != rows[0].site), None):
         raise MlspError(
@@ -181,6 +185,11 @@ def _most_specific(options: list[Source]) -> Source:
             "sites. Give the rows dates and times that do not overlap, or folders of their own."
         )
     return best[0]
+
+
+def _begins_inside(source: Source) -> bool:
+    row, starts = source.deployment or Deployment(), source.local_times(np.zeros(1))
+    return all(row.start <= start.replace(tzinfo=None) < row.end for start in starts)
 
 
 def _timed(source: Source, origin: Origin, row: Deployment | None, zone: tzinfo | None) -> Source:

@@ -80,9 +80,8 @@ def train(
         log.info("Fitting on all the recordings")
         pipeline = Pipeline().fit(resolved, training)
         hearing.refuse_unheard(training, hearing.heard_band(pipeline), expected.aucs)
-        species = expected.species.assign(
-            lowest_hz=hearing.lowest_hz(training, resolved.sample_rate)
-        )
+        signs = hearing.lowest_signs(training, resolved.sample_rate)
+    species = expected.species.assign(lowest_hz=signs.plainly_high())
     about = {
         "recipe_name": resolved.name,
         "recipe": with_paths(resolved.spec(), lambda path: Path(path).name),
@@ -90,6 +89,7 @@ def train(
         "sites": sorted({item.site for item in training.items if item.site}),
         "audio": [clip.identity()[:16] for clip in clips],
         "not_learnt": list(species["species"][~learnable]),
+        "lowest_sign_hz": [None if np.isnan(hz) else float(hz) for hz in signs.hz],
     }
     window = float(np.median([clip.seconds for clip in clips]))
     model = TrainedModel(pipeline, species, expected.scores, window, about, resolved.plugins)
@@ -126,7 +126,10 @@ def evaluate(
     known = set(trained.about["audio"])
     if seen := sum(clip.identity()[:16] in known for clip in clips):
         log.warning("The model was trained on %d of these recordings, which flatters it.", seen)
-    truth = truth.where(np.array([trained.is_in_band(clip.native_rate) for clip in clips]))
+    in_band = np.array([trained.is_in_band(clip.native_rate) for clip in clips])
+    if len(too_high := truth.columns[np.flatnonzero(~in_band.all(axis=0))]):
+        log.warning("Not surveyed, where the sample rate is too low for them: %s.", some(too_high))
+    truth = truth.where(in_band)
     if truth.notna().all(axis=None):
         truth = truth.astype(bool)
     with workers(jobs):
@@ -150,7 +153,7 @@ def _learnable(dataset: Dataset) -> np.ndarray:
     learnable = labels.any().to_numpy(bool) & ~labels.columns.isin(
         species_without_negatives(labels)
     )
-    causes = lack_of_negatives(labels)
+    causes = lack_of_negatives(dataset)
     if not learnable.any():
         raise MlspError(f"{dataset.path}: {causes[0]}")
     for cause in causes:

@@ -145,6 +145,8 @@ def _hear(piece: Piece, species: int) -> _Heard:
         record["effort"] = (end - start - max(silent, sum(high - low for low, high in gaps))) / rate
         record["lost"] = (gaps[0][0] / rate, gaps[-1][1] / rate) if gaps else (0, 0)
         record["checksum"] = zlib.crc32(own[:, ::_CHECKSUM_STRIDE].tobytes())
+        if source.is_too_short:
+            record["effort"] = 0
         if source.is_too_short or not _has_sound(samples[:, start - first : ends[row] - first]):
             continue
         for low, high in stretches[row]:

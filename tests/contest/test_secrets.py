@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import soundfile
+import soxr
 
 import mlsp
 from helpers import RATE, song, write
@@ -47,7 +48,7 @@ def test_columns_and_sites_that_tell(tmp_path, caplog):
     data = owls_and_wrens(tmp_path / "d", site=np.where(ROWS % 4 == 1, "Owl Wood", "Ridge"))
     random = np.random.default_rng(0)
     honest = {"strong": ROWS % 2 + random.random(40), "count": random.integers(4, size=40)}
-    telling = {"class_id": ROWS % 2, "k": 7 + ROWS % 2 * 5 + ROWS // 20, "n": ROWS}
+    telling = {"class_id": ROWS % 2, "k": 7 + ROWS % 2 * 5 + ROWS // 20, "n": ROWS**2 + 0.5}
     (data / "tables").mkdir()
     pd.DataFrame(honest | telling, [f"{row}.wav" for row in ROWS]).to_csv(
         data / "tables/t.csv", index_label="file"
@@ -76,6 +77,10 @@ def test_copies_under_other_tags_and_formats_stay_together(tmp_path):
         with soundfile.SoundFile(data / f"{row + 20}.wav", "w", RATE, 1, "PCM_24") as file:
             file.comment = "uploaded again"
             file.write(samples)
+        if row % 3 == 1:
+            write(data / f"{row + 20}.wav", soxr.resample(samples, RATE, 48_000) / 2, 48_000)
+        elif row % 3 == 2:
+            write(data / "lossy.mp3", samples).rename(data / f"{row + 20}.wav")
     parts = mlsp.split(data, tmp_path / "out").assignments
     twins = parts["original"].str[:-4].astype(int) % 20
     assert (parts.groupby(twins)["part"].nunique() == 1).all()

@@ -36,6 +36,12 @@ def plain_folder(folder, cells, header="labels", listed=None):
         ("Robin unid", "+?"),
         ("Owl?", "--"),
         ("not Wren", "?-"),
+        ("-Wren", "?-"),
+        ("Wern?", "-?"),
+        ("Wren maybe", "-?"),
+        ("Wren or Robin", None),
+        ("not sure", None),
+        ("bird?", None),
         ("Unknown", None),
         ("unknown bird", None),
         ("Wren/Robin?", None),
@@ -59,6 +65,14 @@ def test_a_doubt_reaches_every_species_that_it_might_be(tmp_path):
     dataset = plain_folder(tmp_path, ["House Wren; Pacific Wren; Wrentit", "Wren?"])
     assert states(dataset)["1.wav"] == "??-"
     assert dataset.all_labels(["Marsh Wren", "Owl"]).loc["1.wav"].isna().tolist() == [True, False]
+
+
+def test_a_doubt_reaches_a_code_through_its_name(tmp_path):
+    (tmp_path / "species.csv").write_text("code,name\nPAWR,Pacific Wren\nVATH,Varied Thrush\n")
+    assert states(plain_folder(tmp_path, ["Wren?", "Pacific Wren"])) == {
+        "0.wav": "?-",
+        "1.wav": "+-",
+    }
 
 
 def test_a_listed_word_is_a_species(tmp_path):
@@ -87,7 +101,8 @@ def test_a_scans_csv_is_a_label_only_with_verdicts(tmp_path):
     assert states(mlsp.load_dataset(tmp_path)) == {"a.wav@0-1": "+-", "a.wav@1-2": "?+"}
 
 
-def test_boxes(tmp_path):
+@pytest.mark.parametrize("valid", ["Valid", "Correct?", "is valid (y/n)"])
+def test_boxes(tmp_path, valid):
     write(tmp_path / "a.wav", song([], seconds=8))
     rows = [
         (0, 1, "Wren", "Y", '"'),
@@ -100,7 +115,7 @@ def test_boxes(tmp_path):
         (6, 7, "Robin", "", ""),
         (7, 8, "Unknown", "Y", ""),
     ]
-    raven_table(tmp_path / "a.txt", *rows, columns="Species\tValid\tNotes")
+    raven_table(tmp_path / "a.txt", *rows, columns=f"Species\t{valid}\tNotes")
     found = states(mlsp.load_dataset(tmp_path, window=1))
     assert list(found.values()) == ["-+", "+-", "--", "-?", "+?", "--", "?-"]
 
@@ -129,6 +144,17 @@ def test_birdnet_analyzers_folders(tmp_path):
     }
 
 
+def test_a_reviewers_subfolders(tmp_path):
+    verdicts = {"positive": "-+", "negative": "?-", "noise": "--", "uncertain": "-?"}
+    dataset = mlsp.load_dataset(
+        folders(tmp_path, "Jay/a.wav", *(f"Wren/{v}/a.wav" for v in verdicts))
+    )
+    assert states(dataset) == {"Jay/a.wav": "+-"} | {
+        f"Wren/{v}/a.wav": s for v, s in verdicts.items()
+    }
+    assert not any(item.site for item in dataset.items)
+
+
 def test_subfolders_give_sites(tmp_path):
     name = "20240501_050000.WAV"
     folders(tmp_path, f"Marsh Wren/Ridge/{name}", f"Owl/Creek/2024/{name}", f"Owl/songs/{name}")
@@ -143,7 +169,11 @@ def test_subfolders_give_sites(tmp_path):
         (["2024-05-01/a.wav", "2024-05-02/b.wav"], "sites or dates"),
         (["Alder/20240501_050000.WAV", "Birch/20240501_050000.WAV"], "recorders' own files"),
         (["Alder/A1_20240501_050000.wav", "Birch/B2_20240502_050000.wav"], "recorders' own files"),
-        (["Alder/Wren/a.wav", "Birch/noise/b.wav"], "folders of species themselves"),
+        (["Alder/Wren/a.wav", "Birch/noise/b.wav"], "hold folders of species"),
+        (["Oakwood/Wren/a.wav", "Millpond/Robin/b.wav"], "hold folders of species"),
+        (["PC1/PC1_20090601_050012_0010.wav", "PC2/PC2_20090601_050012_0010.wav"], "like sites"),
+        (["Alder/ZOOM0001.WAV", "Birch/ZOOM0001.WAV"], "recorders' own files"),
+        (["May/a.wav", "June/b.wav"], "sites or dates"),
         (["train_audio/x/a.wav", "train_soundscapes/b.wav"], "BirdCLEF"),
         (["train/a.wav", "val/b.wav"], "holds no labels"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mlsp
-from helpers import raven_table, song, write
+from helpers import raven_table, song, states, write
 
 NAME = "20240501_050000"
 
@@ -64,6 +64,29 @@ def test_one_table_above_several_sites(tmp_path):
     raven_table(tmp_path / "all.txt", (0, 1, "Wren", f"{NAME}.WAV"), columns="Species\tBegin File")
     with pytest.raises(mlsp.MlspError, match="could be about any of"):
         mlsp.load_dataset(tmp_path)
+
+
+def test_cards_and_tables_named_for_sites(tmp_path):
+    write(tmp_path / f"a/SD1/{NAME}.WAV", song([]))
+    write(tmp_path / f"b/north/{NAME}.WAV", song([]))
+    for card, site, bird in (("SD1", "north", "Wren"), ("SD2", "south", "Robin")):
+        raven_table(tmp_path / f"a/{card}/{NAME}.txt", (0, 1, bird))
+        row = 0, 1, bird, f"{NAME}.WAV"
+        raven_table(tmp_path / f"b/{site}.txt", row, columns="Species\tBegin File")
+    assert list(labelled(tmp_path / "a")) == list(labelled(tmp_path / "b")) == ["Wren"]
+
+
+def test_a_selection_across_files_that_no_row_begins_in(tmp_path):
+    for seed, name in enumerate("abc"):
+        write(tmp_path / f"{name}.wav", song([], seed, seconds=10))
+    rows = [(8, 23, "Wren", "a.wav", "c.wav", 8), (26, 27, "Jay", "c.wav", "c.wav", 6)]
+    raven_table(
+        tmp_path / "all.txt", *rows, columns="Species\tBegin File\tEnd File\tFile Offset (s)"
+    )
+    assert labelled(tmp_path)["Wren"] == ["a.wav@5-10", "b.wav@0-5", "b.wav@5-10", "c.wav@0-5"]
+    raven_table(tmp_path / "all.txt", (8, 13, "Wren", "a.wav"), columns="Species\tBegin File")
+    raven_table(tmp_path / "b.txt", (6, 7, "Jay"))
+    assert states(mlsp.load_dataset(tmp_path))["b.wav@0-5"] == "-?"
 
 
 def test_a_distinctive_name_is_found_anywhere(tmp_path):

@@ -27,13 +27,18 @@ class Pools(mlsp.Plugin):
         return [max(pool["num_threads"] for pool in pools if pool["user_api"] == "openmp")]
 """
 COMPILED = """
+import numba
 from mlsp.jit import compiled
 
 @compiled
 def double(x):
     return 2 * x
 
-print(double(21))
+@numba.njit(cache=True)  # As librosa does.
+def halve(x):
+    return x // 2
+
+print(halve(double(42)))
 """
 
 
@@ -128,8 +133,7 @@ def test_numbas_cache_is_never_fatal(tmp_path, fault):
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
     if fault == "emptied":
         subprocess.check_call([sys.executable, script], env=environment)
-        (index,) = tmp_path.rglob("*.nbi")
-        index.write_bytes(b"")
+        assert [index.write_bytes(b"") for index in tmp_path.rglob("*.nbi")] == [0, 0]
     else:
         (tmp_path / "__pycache__").write_text("a file is in the way, which stops even root")
         environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(script))

@@ -22,7 +22,7 @@ class Crasher(mlsp.Plugin):
         return ["x"]
 
     def measure(self, clip):
-        if clip.seconds == 1.25:
+        if clip.seconds < 1.3:
             {}
         return [clip.samples().max()]
 """
@@ -72,12 +72,13 @@ def test_any_name_link_or_format(model, tmp_path, cli):
         (tmp_path / os.fsdecode(name + b".mp3")).write_bytes(content)
     (tmp_path / "source.mp3").rename(tmp_path / "meter.w4v")
     os.symlink("loop.wav", tmp_path / "loop.wav")
+    os.symlink("unplugged", tmp_path / "Meadow")
     os.mkfifo(tmp_path / "pipe.wav")
     outcome = cli(
         "scan", model, tmp_path, "-o", tmp_path / "a.csv", "--report", tmp_path / "a.html"
     )
     assert outcome.status == 3
-    assert all(name in outcome.err for name in ("meter.w4v", "loop.wav", "pipe.wav"))
+    assert all(name in outcome.err for name in ("meter.w4v", "loop.wav", "pipe.wav", "Meadow"))
     assert pd.read_csv(tmp_path / "a.csv")["file"].nunique() == 4
     result = mlsp.scan(model, tmp_path, tmp_path, format="raven")
     assert "File name too long" in result.skipped["reason"].iloc[-1]

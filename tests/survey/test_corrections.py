@@ -86,9 +86,27 @@ def test_tables_land_beside_their_audio(model, tmp_path, given):
     assert len(list(tmp_path.rglob("*.txt"))) == 6
 
 
+@each_format
+def test_another_sites_table_is_not_replaced(model, tmp_path, form):
+    for seed, site in enumerate("NS"):
+        write(tmp_path / f"{site}/a.wav", song([["low"], ["mid"]][seed], 600 + seed))
+    results = [mlsp.scan(model, tmp_path / site, tmp_path / "out", format=form) for site in "NNS"]
+    assert [len(result.skipped) for result in results] == [0, 0, 1]
+    assert "\tlow" in (tmp_path / f"out/a{SUFFIXES[form]}").read_text()
+
+
+@each_format
+def test_a_recording_renamed_with_its_table(model, season, form):
+    mlsp.scan(model, season / "b.wav", season, format=form)
+    for path in list(season.glob("b.*")):
+        path.rename(season / f"Ridge_{path.name}")
+    assert len(mlsp.accept(season)) == 1
+    assert mlsp.load_dataset(season).labels.to_dict() == {"mid": {"Ridge_b.wav@0-3": True}}
+
+
 def test_a_mixed_scan_is_read_back_as_mixed(model, tmp_path):
-    write(tmp_path / "a.wav", np.column_stack([song([], 1), song(["mid"], 2)]))
-    for channel, expected in ((None, None), (2, (2,))):
+    write(tmp_path / "a.wav", np.column_stack([song(["low"], 1), song(["mid"], 2)]))
+    for channel, expected in ((None, None), (2, (2,)), (1, (1,))):
         (tmp_path / f"a{SUFFIXES['raven']}").unlink(missing_ok=True)
         mlsp.scan(model, tmp_path, tmp_path, format="raven", channel=channel)
         mlsp.accept(tmp_path)

@@ -10,7 +10,7 @@ import soxr
 
 import mlsp
 from helpers import RATE, song, tape, write
-from mlsp.audio.clock import read_origin
+from mlsp.audio.clock import read_origin, recorder_prefix
 
 
 def moth(path, stamp, seed=0, serial="247AA5075E06337D"):
@@ -39,12 +39,28 @@ def effort(result):
         ("20230502T041000Z", "2023-05-02T04:10:00+00:00"),
         ("S20230502T041000.5+1000_E20230502T041500.0+1000", "2023-05-02T04:10:00.500000+10:00"),
         ("64508D18", "2023-05-02T04:10:00+00:00"),
+        ("W 2023-05-02 04.10.00 PM", "2023-05-02T16:10:00"),
+        ("2023-05-02-birdnet-04:10:00", "2023-05-02T04:10:00"),
+        ("N_20230502_041000(+1000)", "2023-05-02T04:10:00+10:00"),
         ("XC201399999999", None),
     ],
 )
 def test_clocks_in_names(tmp_path, name, expected):
     origin = read_origin(write(tmp_path / f"{name}.WAV", song([])))
     assert (origin.time and origin.time.isoformat(), origin.impossible_time) == (expected, "")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Fen_20230502041000",
+        "Fen 2023-05-02 04.10.00",
+        "Fen__0__20230502_041000",
+        "Fen_0+1_20230502$041000",
+    ],
+)
+def test_the_recorder_in_a_name(tmp_path, name):
+    assert recorder_prefix(tmp_path / f"{name}.wav") == "Fen"
 
 
 def test_a_half_hour_offset(tmp_path):
@@ -60,6 +76,8 @@ def test_folder_trees(model, tmp_path):
         "ridge_2023-05-01": "Ridge",
         "Ridge/visit 2": "Ridge",
         "Bog/1": "Bog/1",
+        "Bog/North": "Bog/North",
+        "Fen/North/STEREO/FOLDER01": "Fen/North",
         "1001": "1001",
         "2001": "2001",
     }
@@ -109,6 +127,28 @@ def test_a_deployment_table(model, tmp_path, dates, caplog):
     assert "outside the dates of their deployment" in caplog.text
 
 
+def test_a_deployment_table_in_other_words(model, tmp_path, caplog):
+    for seed, clock in enumerate(("041000", "115959", "130000")):
+        write(tmp_path / f"SM1_20230501_{clock}.wav", song([], seed))
+    (tmp_path / "deployments.csv").write_text(
+        "Recorder ID,Plot,Latitude (dd),Longitude (dd),"
+        "Date deployed,Start time,Date retrieved,End time,By\n"
+        "SM1,Ridge,44.2 N,122.5 W,2023-05-01,06:00,2023-05-01,12:00,Ann\n"
+        "SM1,Creek,44.3,-122.4,2023-05-01,12:00,NA,,Ann\n"
+    )
+    result = mlsp.scan(model, tmp_path)
+    assert effort(result) == {("Creek", "2023-05-01"): 1.5, ("Ridge", "2023-05-01"): 1.5}
+    assert result.occupancy()["longitude"].min() == -122.5
+    assert "columns are not used: By." in caplog.text
+
+
+def test_at_a_very_low_rate_a_species_needs_a_sign_in_the_band(model):
+    trained = mlsp.load_model(model)
+    assert list(trained.species["species"]) == ["high", "low", "mid"]
+    assert list(trained.can_find(6_000)) == [False, True, False]
+    assert not trained.can_find(2_000).any()
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
@@ -130,6 +170,7 @@ def test_what_is_not_effort(model, tmp_path):
     shutil.copytree(first.parent, tmp_path / "backup/Ridge")
     write(tmp_path / "Ridge/renamed.flac", soundfile.read(first)[0])
     write(tmp_path / "Ridge/20230501_050000.mp3", sound)
+    write(tmp_path / "Ridge/SD2/20230501_050000.wav", sound[: len(sound) // 2])
     write(tmp_path / "Ridge/20230502_050000.wav", np.append(song([], 1), np.zeros(2 * RATE)))
     write(tmp_path / "Ridge/20230503_050000.wav", np.zeros(3 * RATE))
     for seed, stamp in enumerate(
@@ -143,7 +184,7 @@ def test_what_is_not_effort(model, tmp_path):
         "2023-05-02,0,0,1.5",
         "2023-05-03,,,0.0",
     ]
-    assert result.detections["file"].nunique() == 8
+    assert result.detections["file"].nunique() == 9
 
 
 def test_a_triggered_recorder_was_listening_in_its_pauses(model, tmp_path):

@@ -51,6 +51,8 @@ def test_a_species_in_every_clip_is_never_reported(tmp_path):
 
 def test_no_background_no_precision(tmp_path, cli):
     species_folders(tmp_path, low=["low"], mid=["mid"])
+    for clip in range(5):
+        write(tmp_path / f"background/{clip}.wav", np.zeros(RATE + clip))
     assert "no background clips" in cli("check", tmp_path).out
     outcome = cli("train", tmp_path, "-o", tmp_path / "m")
     assert "no background clips" in outcome.err
@@ -83,7 +85,9 @@ def test_thresholds_hold_when_species_occur_in_one_file_each(real, tmp_path):
     assert mlsp.evaluate(trained, folder).at_thresholds["recall"].mean() > 0.8
 
 
-@pytest.mark.parametrize(("rate", "pitches"), [(192_000, (45_000, 80_000)), (RATE, (25, 40))])
+@pytest.mark.parametrize(
+    ("rate", "pitches"), [(192_000, (45_000, 80_000)), (48_000, (22_000, 23_000)), (RATE, (25, 40))]
+)
 def test_sound_outside_the_band_is_refused(tmp_path, rate, pitches):
     random = np.random.default_rng(0)
     for name, hz in zip(("first", "second", "noise"), (*pitches, 0), strict=True):
@@ -93,7 +97,7 @@ def test_sound_outside_the_band_is_refused(tmp_path, rate, pitches):
             samples = random.normal(0, 0.003, 2 * rate)
             samples[rate : rate + length] += call
             write(tmp_path / f"{name}/{clip}.wav", samples, rate)
-    with pytest.raises(mlsp.MlspError, match=r"hears from 100 Hz to \d+ kHz.*first.*second"):
+    with pytest.raises(mlsp.MlspError, match=r"hears from 100 Hz to \d+ kHz.*second \(near"):
         mlsp.train(tmp_path, folds=2)
 
 
@@ -101,4 +105,4 @@ def test_lowest_hz_on_real_birds(real):
     lowest = mlsp.train(real / "nips4b", features="texture", folds=2).species
     lowest = lowest.set_index("species")["lowest_hz"]
     assert lowest[["Colpal_song", "Strdec_song", "Corcor_call", "Phycol_call"]].isna().all()
-    assert lowest["Tetpyg_song"] > 11_000 > lowest["Regign_call"] > 6_000
+    assert lowest["Tetpyg_song"] > 11_000 > lowest["Aegcau_call"] > 5_000
