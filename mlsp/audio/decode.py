@@ -37,6 +37,7 @@ _UNKNOWN_LENGTH = 2**62
 _METADATA_BYTES = 2**16
 _SKIPPED_AT_ONCE = 2**20
 _COMPARED_FRAMES = 2048
+_LAST_OGG_PAGE_SECONDS = 6
 
 
 def find_audio(folder: Path, *, dead_links: bool = False) -> tuple[list[Path], str]:
@@ -70,10 +71,12 @@ def read(path: Path, first: int, last: int, info: AudioInfo | None = None) -> De
     if not info.needs_ffmpeg:
         try:
             with _open(path) as file:
-                samples = _read_frames(file, first, last - first)
-                is_whole = samples.shape[1] == last - first
-                if is_whole and (file.format != "OGG" or _ends_in_step(file, samples, last)):
-                    return Decoded(samples, [])
+                if file.format == "OGG":
+                    samples = _read_ogg(file, first, last)
+                else:
+                    samples = _read_frames(file, first, last - first)
+            if samples.shape[1] == last - first:
+                return Decoded(samples, [])
         except soundfile.LibsndfileError:
             pass  # FFmpeg can step over the damage.
     return _ffmpeg().read(path, info, first, last)  # type: ignore[no-any-return]
@@ -214,8 +217,15 @@ def _read_frames(file: soundfile.SoundFile, first: int, count: int) -> np.ndarra
     return np.ascontiguousarray(file.read(count, dtype="float32", always_2d=True).T)
 
 
-def _ends_in_step(file: soundfile.SoundFile, samples: np.ndarray, last: int) -> bool:
-    """Whether a fresh seek finds the same last samples. libsndfile closes up holes in Ogg."""
-    tail = samples[:, -_COMPARED_FRAMES:]
-    again = _read_frames(file, last - tail.shape[1], tail.shape[1])
-    return again.shape == tail.shape and bool(np.std(again - tail) <= np.std(tail) / 2)
+def _read_ogg(file: soundfile.SoundFile, first: int, last: int) -> np.ndarray:
+    """Too few frames if there is damage, which libsndfile would close up without a word."""
+    # Its seeks into a stream's last page go astray, so that page is only ever read into.
+    safe_end = max(file.frames - _LAST_OGG_PAGE_SECONDS * file.samplerate, 0)
+    start, stop = min(first, safe_end), last if last <= safe_end else file.frames
+    samples = _read_frames(file, start, stop - start)
+    is_whole = samples.shape[1] == stop - start
+    if is_whole and stop < file.frames:  # After a hole, a fresh seek finds other last samples.
+        tail = samples[:, -_COMPARED_FRAMES:]
+        again = _read_frames(file, stop - tail.shape[1], tail.shape[1])
+        is_whole = again.shape == tail.shape and np.std(again - tail) <= np.std(tail) / 2
+    return samples[:, first - start : last - start] if is_whole else samples[:, :0]

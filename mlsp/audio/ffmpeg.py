@@ -27,6 +27,7 @@ _RUN_UP_SECONDS = 1.0  # A packet leans on those before it, so decoding starts e
 _JITTER_SECONDS = 0.015  # Some containers round their time stamps.
 _START_UP_SECONDS = 0.1
 _LEAST_MISSING_SECONDS = 0.25
+_MOST_PLANES = 7  # PyAV misreads frames with more.
 _PADDING_FRAMES = 1152
 _MOST_ERRORS_IN_A_ROW = 1000
 
@@ -224,11 +225,21 @@ def _runs(
             for run_start, frame in run:  # noqa: B007  The start is the same for all.
                 frame.pts = None
                 queue.write(frame)
-            converter = av.AudioResampler("flt", layout, rate)
-            converted = [*converter.resample(queue.read()), *converter.resample(None)]
-            if converted:
-                packed = np.concatenate([frame.to_ndarray()[0] for frame in converted])
-                yield _Run(round(run_start * rate), packed.reshape(-1, channels).T)
+            if queue.samples:
+                yield _Run(round(run_start * rate), _as_array(queue.read(), layout, rate))
+
+
+def _as_array(frame: Any, layout: Any, rate: int) -> np.ndarray:
+    """Float32 (channels, frames). A joined file may change its rate or channels part way."""
+    form = frame.format.name, frame.sample_rate, frame.layout.nb_channels
+    channels = av.AudioLayout(layout).nb_channels
+    if form == ("fltp", rate, channels) and channels <= _MOST_PLANES:
+        return np.asarray(frame.to_ndarray())
+    converter = av.AudioResampler("flt", layout, rate)
+    parts = [
+        part.to_ndarray()[0] for part in (*converter.resample(frame), *converter.resample(None))
+    ]
+    return np.concatenate([np.zeros(0, np.float32), *parts]).reshape(-1, channels).T
 
 
 def _frames(
@@ -257,7 +268,8 @@ def _frames(
         except av.FFmpegError:
             continue
         for number, frame in enumerate(frames):
-            trimmed = 0 if frame.pts is None or packet.pts is None else frame.pts - packet.pts
+            stamp, packet_stamp = frame.pts, packet.pts
+            trimmed = 0 if stamp is None or packet_stamp is None else stamp - packet_stamp
             second = expected if number else (start + trimmed) * tick
             form = frame.sample_rate, frame.format.name, frame.layout.nb_channels
             if form != run_form or abs(second - expected) > _JITTER_SECONDS:

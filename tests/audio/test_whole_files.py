@@ -148,6 +148,14 @@ def test_a_sound_on_one_channel_is_kept_at_half_its_power():
     np.testing.assert_array_equal(mix_channels(np.array([0 * left, left]), RATE), left)
 
 
+def test_the_end_of_a_real_ogg_file(real):
+    path = real / "british/audio/XC101371.ogg"
+    expected = soundfile.read(path, dtype="float32")[0]
+    for back in (3_000, 30_000, 300_000):
+        found = decode.read(path, len(expected) - back, len(expected) - back + 2_000).samples[0]
+        np.testing.assert_allclose(found, expected[-back:][:2_000], atol=1e-6)
+
+
 def test_a_playlist_opens_nothing(tmp_path):
     write(tmp_path / "b.wav", SOUND)
     (tmp_path / "a.m4a").write_text("ffconcat version 1.0\nfile b.wav\n")
