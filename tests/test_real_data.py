@@ -9,6 +9,7 @@ import mlsp
 from mlsp.data.submission import read_submission
 
 ENTRY = Path(__file__).parents[1] / "submissions/mlsp2013-tables.csv"
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def test_the_audio_default(real):
@@ -44,15 +45,19 @@ def test_the_bags_default_beats_table_2(real):
     assert scores["micro_auc"] > 0.99
 
 
-def test_our_2013_entry_is_valid_and_its_record_reproduces_it(real):
-    result = mlsp.score(ENTRY, real / "mlsp2013/answers.csv")
+@pytest.mark.parametrize(
+    ("entry", "record"),
+    [
+        (ENTRY, ENTRY.with_suffix(".record.json")),
+        (FIXTURES / "record-v1.csv.gz", FIXTURES / "record-v1.record.json"),
+    ],
+    ids=["current", "version 1"],
+)
+def test_our_2013_entry_is_valid_and_its_record_reproduces_it(real, entry, record):
+    result = mlsp.score(entry, real / "mlsp2013/answers.csv")
     assert result.predictions.size == 6137
     assert result.scores["micro_auc"] > 0.925
     assert result.place_2013 <= 10
-    again = mlsp.submit(real / "mlsp2013", recipe=ENTRY.with_suffix(".record.json")).predictions
-    assert (
-        np.corrcoef(again.to_numpy().ravel(), read_submission(ENTRY).scores.to_numpy().ravel())[
-            0, 1
-        ]
-        > 0.999
-    )
+    again = mlsp.submit(real / "mlsp2013", recipe=record).predictions
+    written = read_submission(entry).scores
+    assert np.corrcoef(again.to_numpy().ravel(), written.to_numpy().ravel())[0, 1] > 0.999

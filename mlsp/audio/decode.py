@@ -6,6 +6,7 @@ libsndfile reads what it reads exactly and fast. The rest goes to FFmpeg.
 import functools
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -32,7 +33,8 @@ PASSED_OVER_SUFFIXES = (
     ".w4v", ".wac", ".sud", ".zc", ".dss", ".ds2", ".raw", ".pcm",
     ".mp4", ".mov", ".avi", ".mkv", ".webm",
 )  # fmt: skip
-_OGG_PAGE_BYTES = 65_307
+_OGG_PAGE = re.compile(rb"OggS\0.{9}(.{4})(.{4})", re.DOTALL)  # A serial, and a page number.
+_OGG_PAGE_BYTES, _OGG_PLACES_TRIED = 65_307, 8
 _UNKNOWN_LENGTH = 2**62
 _METADATA_BYTES = 2**16
 _SKIPPED_AT_ONCE = 2**20
@@ -172,13 +174,19 @@ def _is_stale_aiff(stored: BinaryIO, size: int) -> bool:
 
 
 def _is_chained_ogg(stored: BinaryIO, size: int) -> bool:
-    """Whether the first and last pages have different serial numbers. libsndfile reads one."""
+    """Whether pages from all through the file are of several streams. libsndfile reads one."""
     stored.seek(0)
-    if not (head := stored.read(18)).startswith(b"OggS"):
+    if not (head := stored.read(22)).startswith(b"OggS"):
         return False
-    stored.seek(max(size - _OGG_PAGE_BYTES, 0))
-    last_page = stored.read().rpartition(b"OggS\0")[2]
-    return len(last_page) >= 13 and last_page[9:13] != head[14:18]
+    serial, reached = head[14:18], 0
+    for position in np.linspace(0, max(size - _OGG_PAGE_BYTES, 0), _OGG_PLACES_TRIED).astype(int):
+        stored.seek(int(position))
+        pages = _OGG_PAGE.findall(stored.read(_OGG_PAGE_BYTES))
+        numbers = [reached, *(int.from_bytes(number, "little") for _, number in pages)]
+        if any(page[0] != serial for page in pages) or numbers != sorted(numbers):
+            return True
+        reached = numbers[1] if pages else reached
+    return False
 
 
 @contextmanager

@@ -1,23 +1,18 @@
 """A folder of clips for each species."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from mlsp.audio.clip import Clip
-from mlsp.audio.clock import recorder_prefix
-from mlsp.audio.decode import probe
 from mlsp.data.dataset import Dataset, Item, label_fields
 from mlsp.data.keys import file_keys
 from mlsp.data.label_set import LabelSet, read_term
 from mlsp.data.names import fold, portable_path
-from mlsp.data.places import is_date, place_names, sites_from_folders
+from mlsp.data.places import place_names, sites_from_folders
 from mlsp.data.problems import Problems
+from mlsp.data.site_folders import refuse_sites
 from mlsp.data.species import SpeciesList, parse_labels, read_species_list
 from mlsp.data.table import find_table
-from mlsp.errors import MlspError, some
 from mlsp.files import file_digest, path_text
 
 HIDDEN = ("unlabelled", "unlabeled")
@@ -26,20 +21,6 @@ _NEVER_SPECIES = re.compile(
     r"|(train|training|test|val|valid|validation)([ _-].*)?"
     r"|(fold|split|sd|card|day|week|visit)[ _-]?\d+"
 )
-_NAMES_A_PLACE = re.compile(
-    r"(site|plot|station|point|transect|location|recorder|unit|aru|audiomoth)"
-    r"(\w|\w*\d.*|[ _-].*)"
-    r"|(am|sm\d|s4a|sm[am]|swift)[ _-]?\d+|[0-9a-f]{16}"
-    r"|(.*[ _-])?((north|south)?(east|west)|north|south|ridge|creek|marsh|meadow|forest|woods?"
-    r"|river|lake|pond|valley|hill|field|farm|park|garden|bog|site|plot)([ _-]?\d+|[ _-]\w)?"
-)
-_NAMES_A_BIRD = re.compile(
-    r"\b(wren|robin|warbler|thrush|sparrow|finch|tit|owl|woodpecker|jay|crow|dove|pigeon|lark|pipit"
-    r"|blackbird|flycatcher|bunting|chickadee|vireo|nuthatch|cuckoo|gull|duck|goose|frog)s?\b"
-)
-_STAMP = r"\d{4}-?\d\d-?\d\d[_t$ -]\d\d-?\d\d-?\d\d"
-_STRAIGHT_FROM_A_RECORDER = re.compile(rf"(.*[_$-])?{_STAMP}[tz]?|(zoom|ste|mono)-?\d{{3,4}}(_.*)?")
-_NUMBERED = re.compile(r"[a-z]{0,3}[ _-]?\d+")
 # Folders inside a species' own, into which a reviewer has sorted its clips.
 _VERDICTS = {
     re.compile(r"(true[ _-]?)?positives?|tp|confirmed|correct|valid|yes|good"): "{}",
@@ -47,11 +28,6 @@ _VERDICTS = {
     re.compile(r"maybe|possible|uncertain|unsure|unknown|to[ _-]?check"): "{}?",
     re.compile(r"noise|background"): "noise",
 }
-_SECONDS_OF_A_WHOLE_RECORDING = 50
-_WAY_OUT = (
-    "If they are species, list them in species.csv. If not, label the audio in labels.csv or with "
-    "Raven tables, or search it with mlsp scan."
-)
 
 
 def could_be_species(folder: Path, audio: list[Path]) -> bool:
@@ -131,62 +107,9 @@ def _without_verdicts(names: tuple[str, ...]) -> list[str]:
 
 
 def _refuse_sites(folder: Path, folders: dict[Path, tuple[str, ...]], problems: Problems) -> None:
-    """Sites' folders look much like species', and would train a model that knows only places."""
-    tops = sorted({parts[0] for parts in folders.values()})
-    named = [top for top in tops if read_term(top)[0] == "present" and fold(top) not in HIDDEN]
-    places = [top for top in named if _NAMES_A_PLACE.fullmatch(fold(top))]
-    if all(re.search(_STAMP, fold(path.stem)) for path in folders):
-        places += [top for top in named if _NUMBERED.fullmatch(fold(top)) and top not in places]
-    dates = [top for top in named if is_date(top) and top not in places]
-    below = {
-        name for parts in folders.values() for name in place_names(_without_verdicts(parts[1:]))
-    }
-    has_noise_below = any(
-        _verdict(name) == "noise" for parts in folders.values() for name in parts[1:]
-    )
-    is_raw = len(named) == len(tops) and all(
-        _STRAIGHT_FROM_A_RECORDER.fullmatch(fold(path.stem)) for path in folders
-    )
-    if named and 2 * len(places + dates) >= len(named):
-        cause = "are named like sites or dates"
-    elif (
-        below
-        and len(named) == len(tops)
-        and not _birds(tops)
-        and (_birds(below) or has_noise_below)
-    ):
-        cause = (
-            f"hold folders of species ({some(sorted(below), 3)}), where mlsp reads SPECIES/SITE/"
-        )
-    elif is_raw and not below and not _birds(tops) and _are_whole_cards(folders):
-        cause = "hold recorders' own files, as sites' folders do"
-    else:
-        if doubtful := (places + dates) or (
-            named if is_raw and not below and not _birds(tops) else []
-        ):
-            problems.warnings.append(
-                f"{folder}: {some(doubtful)} could be sites, and are read as species. {_WAY_OUT}"
-            )
-        return
-    raise MlspError(f"{folder}: the folders {some(named)} {cause}. {_WAY_OUT}")
-
-
-def _birds(names: Iterable[str]) -> list[str]:
-    return [name for name in names if _NAMES_A_BIRD.search(fold(name).replace("_", " "))]
-
-
-def _beginning(path: Path) -> str:
-    """Enough to tell a copy from another recording, without reading a season of audio."""
-    return Clip(path, end=1.0).sound_digest()
-
-
-def _are_whole_cards(folders: dict[Path, tuple[str, ...]]) -> bool:
-    """Whether the folders share a schedule, have a recorder each, or hold long recordings."""
-    if len({path.name for path in folders}) < len({(p.name, _beginning(p)) for p in folders}):
-        return True
-    pairs = {(parts[0], recorder_prefix(path)) for path, parts in folders.items()}
-    if len(pairs) == len({top for top, _ in pairs}) == len({prefix for _, prefix in pairs}):
-        return True
-    return bool(
-        np.median([probe(path).seconds for path in folders]) > _SECONDS_OF_A_WHOLE_RECORDING
-    )
+    top_of = {path: parts[0] for path, parts in folders.items()}
+    tops = sorted(set(top_of.values()))
+    species = [top for top in tops if read_term(top)[0] == "present" and fold(top) not in HIDDEN]
+    inner = {name for parts in set(folders.values()) for name in place_names(parts[1:])}
+    below = sorted(name for name in inner if _verdict(name) in (None, "noise"))
+    refuse_sites(folder, top_of, species, below, problems)

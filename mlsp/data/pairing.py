@@ -7,12 +7,13 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from enum import IntEnum
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from mlsp.data.events import single_line
 from mlsp.data.names import fold, natural_order, portable_path
-from mlsp.data.places import names_a_kind, place_names
+from mlsp.data.places import looks_like_a_place, names_a_kind, place_names
 from mlsp.data.problems import Problems
 from mlsp.errors import MlspError, some
 from mlsp.files import path_text, real_path
@@ -20,6 +21,16 @@ from mlsp.files import path_text, real_path
 _EVERY_RECORDERS_NAME = re.compile(
     r"(rec|zoom|track|file|audio|ste|mono|sm\d?|r)?[\d_$ tz+-]+|[0-9a-f]{8}"
 )
+
+
+class _Fit(IntEnum):
+    """Where a table lies in relation to a recording, the surest last."""
+
+    ELSEWHERE = 0
+    BELOW = 1
+    ABOVE = 2
+    MIRRORED = 3
+    BESIDE = 4
 
 
 class AudioIndex:
@@ -89,50 +100,47 @@ class AudioIndex:
     def _rank(
         self, table: Path, typed: list[str], audio: Path, has_twin: bool
     ) -> tuple[int, ...] | None:
-        """How well a recording's folders fit the table's and those typed in it, if they do."""
-        ours, theirs = self._folders(table), self._folders(audio)
+        """How well a recording suits a table and the folders typed in it. None if they clash."""
         agreeing = _common_ending(typed, [fold(part) for part in audio.absolute().parts[:-1]])
         if has_twin:
             return (agreeing,) if place_names(typed[len(typed) - agreeing :]) else None
-        if ours == theirs:
-            return (4, agreeing)
-        is_distinctive = not _EVERY_RECORDERS_NAME.fullmatch(_key(audio.stem))
-        typed_places, places = place_names(typed), place_names(theirs)
-        if typed_places and places and not is_distinctive and places[-1] not in typed_places:
-            return None
-        if places and not is_distinctive and not typed_places and not self.named_like(table):
-            # north.txt is about north's recordings, and south.txt beside it is not.
-            if _names_place(table.name, places[-1]):
-                agreeing += 1
-            elif any(_names_place(name, places[-1]) for name in self._table_names[table.parent]):
+        ours, theirs = self._folders(table), self._folders(audio)
+        places = place_names(theirs)
+        if ours != theirs and places and not _is_distinctive(audio):
+            if (typed_places := place_names(typed)) and places[-1] not in typed_places:
                 return None
+            if not typed_places and not self.named_like(table):
+                # north.txt is about north's recordings, and south.txt beside it is not.
+                naming = [n for n in self._table_names[table.parent] if _names_place(n, places[-1])]
+                if naming and table.name not in naming:
+                    return None
+                agreeing += bool(naming)
+        if (fit := self._fit(table, audio)) is None:
+            return None
+        return fit, agreeing, _common_ending(ours, theirs), len(theirs) * (fit == _Fit.BELOW)
+
+    def _fit(self, table: Path, audio: Path) -> _Fit | None:
+        ours, theirs = self._folders(table), self._folders(audio)
+        if ours == theirs:
+            return _Fit.BESIDE
         table_parts, audio_parts = (
             [part for part in parts if not names_a_kind(part)] for parts in (ours, theirs)
         )
         if table_parts == audio_parts:
-            return (3, agreeing, _common_ending(ours, theirs))
-        # A recording with a table beside it takes no other from a folder that could be a site's.
-        rivals = self._table_folders[_key(audio.stem)] - {table.parent}
+            return _Fit.MIRRORED
         if _lies_within(table_parts, audio_parts):
-            return (2, agreeing, _common_ending(table_parts, audio_parts))
+            return _Fit.ABOVE
+        # From here on, the table has a folder that the recording lacks, which could be a site.
+        rivals = self._table_folders[_key(audio.stem)] - {table.parent}
         if audio.parent in rivals:
             return None
-        if _lies_within(audio_parts, table_parts) and (is_distinctive or audio_parts or not rivals):
-            return (1, agreeing, len(audio_parts))
-        is_mirror = (
-            ours[:1] not in self._audio_tops and place_names(ours[1:]) and ours[1:] == theirs[1:]
-        )
-        if is_mirror and len(self._audio_tops) == 1:
-            return (1, agreeing, len(audio_parts))
-        return (
-            (0, agreeing)
-            if is_distinctive and not rivals and not self._holds_audio(table)
-            else None
-        )
-
-    def _holds_audio(self, table: Path) -> bool:
-        """Whether the table lies among other recordings, as it would at another site."""
-        return self._folders(table)[:1] in self._audio_tops
+        if _lies_within(audio_parts, table_parts):
+            return _Fit.BELOW if _is_distinctive(audio) or audio_parts or not rivals else None
+        strange = set(table_parts) - set(audio_parts)
+        if ours[:1] in self._audio_tops or any(map(looks_like_a_place, strange)):
+            return None
+        is_mirror = len(self._audio_tops) == 1 and ours[1:] == theirs[1:] and place_names(ours[1:])
+        return _Fit.ELSEWHERE if is_mirror or (_is_distinctive(audio) and not rivals) else None
 
     def _folders(self, path: Path) -> tuple[str, ...]:
         return tuple(fold(part) for part in path.parent.relative_to(self.folder).parts)
@@ -150,6 +158,10 @@ class AudioIndex:
 def _key(name: str) -> str:
     """Equal for a file's name and for the way that a table's cell holds it."""
     return fold(single_line(path_text(name))) if name else ""
+
+
+def _is_distinctive(audio: Path) -> bool:
+    return not _EVERY_RECORDERS_NAME.fullmatch(_key(audio.stem))
 
 
 def _names_place(table_name: str, place: str) -> bool:

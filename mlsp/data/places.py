@@ -34,6 +34,13 @@ _BATCH = (
 _NUMBER = rf"({_MARK}?\d+|{_MARK}[a-d])?{_MARK}*"
 _NAMES_A_KIND = re.compile(rf"(({_KIND})({_MARK}?v\d+)?{_MARK}*)+")
 _SORTS_FILES = re.compile(rf"(({_KIND}|{_BATCH}){_NUMBER})+")
+_NAMES_A_PLACE = re.compile(
+    r"(site|plot|station|point|transect|location|recorder|unit|aru|audiomoth)"
+    r"(\w|\w*\d.*|[ _-].*)"
+    r"|(am|sm\d|s4a|sm[am]|swift)[ _-]?\d+|[0-9a-f]{16}"
+    r"|(.*[ _-])?((north|south)?(east|west)|north|south|ridge|creek|marsh|meadow|forest|woods?"
+    r"|river|lake|pond|valley|hill|field|farm|park|garden|bog|site|plot)([ _-]?\d+|[ _-]\w)?"
+)
 _WITHIN_A_SITE = re.compile(rf"((point|unit|recorder|mic){_MARK}?)?(\d\d?|[a-z])")
 _FIRST_YEAR = 1990
 _LONGEST_PLAIN_NAME = 40
@@ -49,13 +56,18 @@ def place_names(folders: Sequence[str], year: int | None = None) -> list[str]:
         follows_date = is_date(folder, year) or (
             follows_date and bool(re.fullmatch(r"\d\d?", folder))
         )
-        if not (follows_date or sorts_files(folder) or _DATE_FIRST.fullmatch(folder)):
+        if not (follows_date or _sorts_files(folder) or _DATE_FIRST.fullmatch(folder)):
             dated = _DATE_LAST.fullmatch(folder)
             names.append(dated["rest"] if dated else folder)
     return [name for name in names if name not in ("", "..", "/")]
 
 
-def sorts_files(folder: str) -> bool:
+def looks_like_a_place(folder: str) -> bool:
+    """Whether a name is plainly a site's or a recorder's, as ``north`` and ``Plot 3`` are."""
+    return bool(_NAMES_A_PLACE.fullmatch(fold(folder)))
+
+
+def _sorts_files(folder: str) -> bool:
     """Whether a folder is named for a kind of file, a card or a visit."""
     return len(folder) < _LONGEST_PLAIN_NAME and bool(_SORTS_FILES.fullmatch(fold(folder)))
 

@@ -76,6 +76,13 @@ def test_files_joined_end_to_end(tmp_path, suffix, between):
     assert np.abs(np.fft.rfft(Clip(joined, 22, 23).raw())).argmax() == 900
 
 
+def test_an_ogg_file_joined_to_itself(tmp_path):
+    path = write(tmp_path / "a.ogg", SOUND)
+    path.write_bytes(path.read_bytes() * 2)
+    assert Clip(path).seconds == pytest.approx(40, abs=0.25)
+    assert np.std(Clip(path, 30, 35).raw()) > 0.005
+
+
 @pytest.mark.parametrize("subtype", ["GSM610", "G721_32", "MS_ADPCM", "NMS_ADPCM_32", "ULAW"])
 def test_codecs_inside_wav(tmp_path, subtype):
     path = write(tmp_path / "a.wav", SOUND[: 4 * RATE], subtype=subtype)

@@ -49,6 +49,13 @@ def test_a_table_never_takes_the_only_namesake_at_another_site(tmp_path):
         mlsp.load_dataset(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["dawn", f"unit1/{NAME}"])
+def test_nor_one_with_a_name_of_its_own(tmp_path, name):
+    write(tmp_path / f"north/{name}.wav", song([]))
+    raven_table(tmp_path / f"south/{name}.txt", (0, 1, "Robin"))
+    assert "no audio for it" in " ".join(mlsp.check(tmp_path).problems["message"])
+
+
 def test_one_table_above_several_sites(tmp_path):
     for seed, site in enumerate(["north", "south"]):
         write(tmp_path / f"{site}/{NAME}.WAV", song([], seed))
