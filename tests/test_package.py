@@ -35,17 +35,21 @@ def test_help_imports_no_numeric_library():
     assert not imported & {"numpy", "pandas", "scipy", "numba", "sklearn", "cv2", "matplotlib"}
 
 
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
 def test_a_part_imports_only_from_those_above_it():
     for path in (ROOT / "mlsp").rglob("*.py"):
         part = path.relative_to(ROOT / "mlsp").parts[0].removesuffix(".py")
         later = LAYERS[LAYERS.index(part) + 1 :] if part in LAYERS else LAYERS * (part[0] != "_")
         banned = ("mlsp_features", *(f"mlsp.{name}" for name in later))
-        imports = [
-            node.module
-            for node in ast.walk(ast.parse(path.read_bytes()))
-            if isinstance(node, ast.ImportFrom)
-        ]
-        assert not [module for module in imports if module.startswith(banned)], path
+        assert not [module for module in imported_by(path) if module.startswith(banned)], path
 
 
 @pytest.mark.parametrize("name", mlsp.__all__)

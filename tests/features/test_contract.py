@@ -84,8 +84,23 @@ def test_contract(name, make, dataset, recordings, empty_cache, monkeypatch, tmp
     assert np.isfinite(from_silence.transform(test)).all()
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [*LEARNERS, "memory"])
 def test_shuffled_labels_score_at_chance(name, make, dataset):
+    class Memory(mlsp.Plugin):
+        """Gives away every label that it was shown, as no built-in plugin would so plainly."""
+
+        name = "memory"
+
+        def fit(self, recordings, labels):
+            self.labels_ = labels
+            return self
+
+        def columns(self):
+            return list(self.labels_)
+
+        def transform(self, recordings):
+            return self.labels_.reindex([r.id for r in recordings], fill_value=False)
+
     model = mlsp.load_recipe("audio").model.each_set
     recipe = mlsp.Recipe(name, model, {name: make(name)}, segmenter=MedianClipping())
     # 24 species of pure chance make the mean steady. A leak would lift it towards 1.

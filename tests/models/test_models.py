@@ -1,5 +1,6 @@
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import mlsp
 from helpers import inputs_of
 from mlsp import state
-from mlsp.models import Model, ridge_solver
+from mlsp.models import FeatureSet, Model, ridge_solver
 from mlsp.parallel import workers
 from mlsp.scaling import Scaler
 from mlsp.scoring import metrics
@@ -143,6 +144,27 @@ def test_a_stack_learns_species_that_each_occur_in_one_group(examples):
     model = mlsp.load_recipe("audio").model.clone().fit(train, np.eye(6, dtype=bool)[species])
     scores = model.predict(inputs_of(x=songs + random.normal(0, 0.5, songs.shape)))
     assert metrics.micro_auc(np.eye(6, dtype=bool), scores) > 0.99
+
+
+def test_a_stack_does_not_trust_what_only_tells_groups_apart():
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(40), 5)
+    places, labels = random.normal(size=(40, 30)), random.random((40, 4)) < 0.4
+    train = inputs_of(groups=groups, x=places[groups] + random.normal(0, 0.1, (200, 30)))
+    model = mlsp.load_recipe("audio").model.clone().fit(train, labels[groups])
+    assert metrics.micro_auc(labels, model.predict(inputs_of(x=places))) < 0.9
+
+
+def test_a_recordings_own_templates_are_hidden_from_its_evidence():
+    random = np.random.default_rng(0)
+    inputs, labels = inputs_of(x=random.normal(size=(30, 30))), random.random((30, 2)) < 0.5
+    values, ids = inputs.sets["x"].values, [recording.id for recording in inputs.recordings]
+    ridge = Model.build({"name": "kernel-ridge", "gamma": 0, "balance": True})
+
+    def evidence(sources):
+        shown = replace(inputs, sets={"x": FeatureSet(values + 9 * np.eye(30), sources)})
+        return ridge.clone().fit_for_stack(shown, labels)
+
+    assert not np.allclose(evidence(ids), evidence(None), atol=1e-3)
 
 
 def test_ranks_share_ties():

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import mlsp
@@ -108,6 +111,22 @@ def test_the_grid_is_searched_inside_each_fold(plain):
     }
     result = mlsp.cross_validate(plain, mlsp.Recipe.from_spec(spec), folds=3)
     assert result.chosen == [{"model.min_leaf": 2, "model.trees": 10}] * 3
+
+
+def test_the_grid_never_sees_the_held_out_fold(plain):
+    """With labels of pure chance, any row that a search sees can sway its choice."""
+    dataset, random = mlsp.load_dataset(plain), np.random.default_rng(0)
+    folds = pd.Series(np.arange(36) % 2, dataset.labels.index).astype(str)
+    spec = {"features": ["table:hints"], "model": "knn", "grid": {"model.k": list(range(1, 9))}}
+    labels, choices = dataset.labels.copy(), []
+    labels[:] = random.random(labels.shape) < 0.5
+    for _ in range(6):
+        labels[folds == "0"] = random.random((18, 3)) < 0.5
+        relabelled = replace(dataset, labels=labels.copy(), folds=folds)
+        chosen = mlsp.cross_validate(relabelled, mlsp.Recipe.from_spec(spec)).chosen
+        choices.append([point["model.k"] for point in chosen])
+    without_it, with_it = (set(column) for column in zip(*choices, strict=True))
+    assert len(without_it) == 1 < len(with_it)
 
 
 @pytest.mark.parametrize("name", ["audio", "anil-thomas"])

@@ -124,15 +124,23 @@ def test_a_second_scan_to_the_same_output_is_refused(model, season, tmp_path):
             mlsp.scan(model, season[0], tmp_path / "out.csv")
 
 
-@pytest.mark.parametrize("change", ["model", "hop", "window", "audio"])
-def test_it_never_resumes_from_other_results(model, plain, tmp_path, monkeypatch, change):
-    audio = write(tmp_path / "a.wav", np.tile(song(["low"]), 8))
+@pytest.mark.parametrize(
+    "change", ["nothing", "model", "hop", "window", "audio", "channel", "site"]
+)
+def test_it_resumes_only_from_its_own_results(model, plain, tmp_path, monkeypatch, change):
+    stereo = np.tile(np.column_stack([song(["low"]), song(["high"], 1)]), (8, 1))
+    audio = write(tmp_path / "a.wav", stereo)
     options, score = {"hop": 0.1, "min_score": 0, "jobs": 1}, worker.score_pieces
+    scored = []
 
     def interrupted(trained, pieces):
         if pieces[0].first:
             wait_for_pieces(tmp_path / "out.csv", 1)
             raise KeyboardInterrupt
+        return score(trained, pieces)
+
+    def counted(trained, pieces):
+        scored.extend(piece.first for piece in pieces)
         return score(trained, pieces)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -141,12 +149,13 @@ def test_it_never_resumes_from_other_results(model, plain, tmp_path, monkeypatch
     if change == "model":
         model = mlsp.train(plain, features="texture")
     elif change == "audio":
-        write(audio, np.tile(song(["mid"]), 8))
-    else:
-        options[change] = 0.11
-    assert mlsp.scan(model, audio, tmp_path / "out.csv", **options).detections.equals(
-        mlsp.scan(model, audio, **options).detections
-    )
+        write(audio, stereo[::-1])
+    elif change != "nothing":
+        options[change] = {"hop": 0.11, "window": 1.4, "channel": 2, "site": "S1"}[change]
+    expected = mlsp.scan(model, audio, **options).detections
+    monkeypatch.setattr(worker, "score_pieces", counted)
+    assert mlsp.scan(model, audio, tmp_path / "out.csv", **options).detections.equals(expected)
+    assert (0 in scored) == (change != "nothing")
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_result(model, season, tmp_path):

@@ -13,6 +13,7 @@ import mlsp
 from helpers import clip_of, song
 from mlsp import limits
 from mlsp.data.dataset import Item
+from mlsp.survey import expectations
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -32,6 +33,19 @@ def test_training_reports_what_to_expect(plain, tmp_path, cli):
     assert species["threshold"].between(0.05, 0.95).all()
     assert species["lowest_hz"]["high"] == pytest.approx(8600, rel=0.1)
     assert np.isnan(species["lowest_hz"]["low"])
+
+
+def test_each_fold_is_judged_by_thresholds_from_the_others(plain, monkeypatch):
+    seen = []
+
+    def low_only_from_all_rows(truth, scores):
+        seen.append(len(truth))
+        return np.full(truth.shape[1], 1e-6 if len(truth) == 36 else 2)
+
+    monkeypatch.setattr(expectations, "choose_thresholds", low_only_from_all_rows)
+    assert mlsp.train(plain, features="texture", folds=3).scores["recall"] == 0
+    assert seen.count(36) == 1
+    assert min(seen) > 18
 
 
 def test_a_new_process_predicts_the_same_without_scikit_learn(plain, tmp_path):

@@ -77,6 +77,11 @@ def test_a_lower_rate_is_scanned_on_its_band_with_a_warning(model, tmp_path, cap
     path = write(tmp_path / "a.wav", soxr.resample(long_song(), RATE, 12_000), 12_000)
     assert {"low", "mid"} <= set(mlsp.scan(model, path).detections["species"])
     assert "It cannot hear: high." in caplog.text
+    extractor = mlsp.load_model(model).pipeline.extractor_
+    for name, found in extractor.transform([Item("a", mlsp.Clip(path))]).sets.items():
+        above = extractor.plugins_[name].column_hz(RATE) > 6_000
+        np.testing.assert_array_equal(found.values[0, above], extractor.medians_[name][above])
+        assert above.any()
 
 
 @pytest.mark.parametrize(
@@ -103,6 +108,9 @@ def test_corrected_tables_go_back_in_as_labels(model, tmp_path, cli, form, outpu
     write(tmp_path / "b.wav", long_song(2))
     command = "scan", model, tmp_path, "-o", tmp_path / output, "--format", form
     assert cli(*command).status == 0
+    if output == "all.txt":  # Raven counts time on across files, and a.wav lasts 6 s.
+        rows = pd.read_csv(tmp_path / output, sep="\t").query("`Begin File` == 'b.wav'")
+        assert set(rows["Begin Time (s)"] - rows["File Offset (s)"]) == {6}
     for table in tmp_path.glob("*.txt"):
         table.write_text(table.read_text().replace("\tlow", "\tOwl"))
     assert re.search("may hold corrections|Kept 2 tables", cli(*command, "--force").err)
