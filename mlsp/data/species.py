@@ -24,6 +24,7 @@ _LIST = re.compile(
 )
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
 _UNKNOWN_KIND = re.compile(r"\S+ (birds?|species|spp?\.?|calls?|songs?|sounds?)", re.IGNORECASE)
+_SOME_SPECIES = re.compile(r" spp?\.?$", re.IGNORECASE)
 
 Term = tuple[Meaning, str]
 
@@ -164,10 +165,20 @@ def _settled(term: Term, spelt: dict[str, str], listed: SpeciesList) -> list[Ter
     meaning, name = term
     if meaning == "present" and name.startswith("-") and fold(name[1:]) in spelt:
         return [("absent", spelt[fold(name[1:])])]
+    if meaning == "present" and name not in listed.names and _is_undecided(name, spelt):
+        meaning, name = "maybe", _SOME_SPECIES.sub("", name)
     if meaning == "maybe" and listed.names:  # It may be a word of a name, where species are codes.
         codes = dict.fromkeys(spelt[key] for key in might_be(name, listed.codes_by_key()))
-        return [(meaning, code) for code in codes] or [term]
+        return [(meaning, code) for code in codes] or [(meaning, name)]
     return [(meaning, spelt.get(fold(name), name))]
+
+
+def _is_undecided(name: str, spelt: dict[str, str]) -> bool:
+    """Whether "Wren/Robin" or "Wren sp." stands beside the species that it could be."""
+    if "/" in name:
+        return all(fold(part) in spelt for part in name.split("/"))
+    group, is_vague = _SOME_SPECIES.subn("", name)
+    return bool(is_vague and might_be(group, spelt.keys() - {fold(name)}))
 
 
 def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool) -> Iterator[Term]:

@@ -67,6 +67,13 @@ def test_a_doubt_reaches_every_species_that_it_might_be(tmp_path):
     assert dataset.all_labels(["Marsh Wren", "Owl"]).loc["1.wav"].isna().tolist() == [True, False]
 
 
+def test_an_undecided_name_is_a_doubt_only_beside_its_species(tmp_path):
+    cells = ["House Wren; Robin", "Wren sp.", "House Wren/Robin", "Gull sp."]
+    dataset = plain_folder(tmp_path, cells)
+    assert dataset.species == ["Gull sp.", "House Wren", "Robin"]
+    assert list(states(dataset).values()) == ["-++", "-?-", "-??", "+--"]
+
+
 def test_a_doubt_reaches_a_code_through_its_name(tmp_path):
     (tmp_path / "species.csv").write_text("code,name\nPAWR,Pacific Wren\nVATH,Varied Thrush\n")
     assert states(plain_folder(tmp_path, ["Wren?", "Pacific Wren"])) == {

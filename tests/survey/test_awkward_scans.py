@@ -1,6 +1,8 @@
 """Odd windows and odd files, none of which may cost the rest."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -123,6 +125,15 @@ def scan_with_one_bad_file(plain, tmp_path, failure, **options):
 @pytest.mark.parametrize(("failure", "processes"), [("1 / 0", False), ("os._exit(1)", True)])
 def test_a_file_that_crashes_its_worker_costs_only_itself(plain, tmp_path, failure, processes):
     scan_with_one_bad_file(plain, tmp_path, failure, processes=processes, jobs=1)
+
+
+def test_a_scan_that_died_on_threads_resumes_in_processes(plain, tmp_path):
+    (plugin := tmp_path / "crasher.py").write_text(CRASHER.format("os._exit(9)"))
+    mlsp.train(plain, tmp_path / "m", features="crasher", plugins=[plugin], folds=2)
+    for seconds in (1.25, 1.5):
+        write(tmp_path / f"{seconds}.wav", song([], seconds=seconds))
+    command = [sys.executable, "-m", "mlsp", "scan", "m", ".", "-o", "out.csv", "--plugin", plugin]
+    assert [subprocess.call(command, cwd=tmp_path) for _ in range(2)] == [9, 3]
 
 
 def test_on_a_cluster_too(plain, tmp_path):
