@@ -81,7 +81,7 @@ def _stamps(path: Path, comment: str, guano_stamp: str | None) -> Iterator[str]:
             zone = str(parse_offset(found[3] or "0")).removeprefix("UTC") or "Z"
             yield f"{year}-{month}-{day}T{found[1]}{zone}"
     if guano_stamp:
-        # Song Meters write an offset such as -4:00.
+        # fromisoformat refuses an offset with one digit for the hours, such as -4:00.
         yield re.sub(r"(?<=:\d\d)([+-])(\d:\d\d)$", r"\g<1>0\2", guano_stamp)
     name = f"{path.parent.name}_{path.stem}" if _TIME_ALONE.fullmatch(path.stem) else path.stem
     for found in _IN_NAME.finditer(name):

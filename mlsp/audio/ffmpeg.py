@@ -27,7 +27,6 @@ _RUN_UP_SECONDS = 1.0  # A packet leans on those before it, so decoding starts e
 _JITTER_SECONDS = 0.015  # Some containers round their time stamps.
 _START_UP_SECONDS = 0.1
 _LEAST_MISSING_SECONDS = 0.25
-_MOST_PLANES = 7  # PyAV misreads frames with more.
 _PADDING_FRAMES = 1152
 _MOST_ERRORS_IN_A_ROW = 1000
 
@@ -220,9 +219,9 @@ def _runs(
         codec = stream.codec_context
         layout = codec.layout if codec.channels == channels else f"{channels}c"
         placed = _frames(stream, index, first / rate, None if last is None else last / rate)
-        for _, run in itertools.groupby(placed, key=lambda found: found[0]):
+        for run_start, run in itertools.groupby(placed, key=lambda found: found[0]):
             queue = av.AudioFifo()
-            for run_start, frame in run:  # noqa: B007  The start is the same for all.
+            for _, frame in run:
                 frame.pts = None
                 queue.write(frame)
             if queue.samples:
@@ -233,7 +232,7 @@ def _as_array(frame: Any, layout: Any, rate: int) -> np.ndarray:
     """Float32 (channels, frames). A joined file may change its rate or channels part way."""
     form = frame.format.name, frame.sample_rate, frame.layout.nb_channels
     channels = av.AudioLayout(layout).nb_channels
-    if form == ("fltp", rate, channels) and channels <= _MOST_PLANES:
+    if form == ("fltp", rate, channels):
         return np.asarray(frame.to_ndarray())
     converter = av.AudioResampler("flt", layout, rate)
     parts = [

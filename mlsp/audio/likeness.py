@@ -15,7 +15,7 @@ from mlsp.parallel import parallel_map
 
 _RATE, _SECONDS = 8_000, 5
 _BINS = np.linspace(200 * _SECONDS, 3_000 * _SECONDS, 256).astype(int)
-_ALIKE = 0.6  # Unrelated clips give 0 ± 0.05, or ± 0.15 if they last only a few milliseconds.
+_ALIKE = 0.6  # Unrelated clips give 0 ± 0.05 from 0.1 s up, and more when shorter.
 _ROWS_AT_ONCE = 512
 
 

@@ -4,6 +4,7 @@ import json
 import logging
 import secrets
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -85,8 +86,8 @@ def split(
     check_new_folder(folder)
     dataset = _without_unknown(load_dataset(data))
     with workers(jobs):
-        items, labels, _, _ = Training.of(dataset)
-        own_groups = _own_groups(dataset, group_by)
+        items, labels, given_groups, _ = Training.of(dataset)
+        own_groups = _own_groups(items, given_groups, group_by)
         asked = training_set(dataset, group_by).groups
         groups = own_groups if asked is None else joined_groups(own_groups, asked)
         if not groups.any():
@@ -146,10 +147,8 @@ def _without_unknown(dataset: Dataset) -> Dataset:
     return replace(dataset, unsure={})
 
 
-def _own_groups(dataset: Dataset, group_by: GroupBy) -> np.ndarray:
+def _own_groups(items: Sequence[Item], groups: np.ndarray | None, group_by: GroupBy) -> np.ndarray:
     """The data's groups, joined where they share audio: a copy would betray its twin's labels."""
-    items, _, groups, _ = Training.of(dataset)
-
     contents = copy_groups([item.clip for item in items])
     if groups is None or group_by == "none" or not groups.any():
         return joined_groups(contents)

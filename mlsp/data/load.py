@@ -19,7 +19,7 @@ from mlsp.data.folders import (
     read_folders,
 )
 from mlsp.data.kaggle import ESSENTIAL, read_contest
-from mlsp.data.label_set import LabelSet
+from mlsp.data.label_set import might_be
 from mlsp.data.names import find_path, fold
 from mlsp.data.plain import read_plain
 from mlsp.data.problems import Problems
@@ -163,16 +163,14 @@ def _note_unknown(dataset: Dataset, problems: Problems) -> None:
             f"{dataset.path}: in {counted(len(gaps), 'recording')} some species are unknown, and "
             f"count neither as present nor as absent: {some(gaps, 3)}."
         )
-    doubted = {name for labels in dataset.unsure.values() for name in labels.maybe}
     odd = [name for name in dataset.species if _SELDOM_A_SPECIES.fullmatch(name)]
     if odd and not dataset.species_names:
         problems.warnings.append(
             f"{dataset.path}: read as species, which may be wrong: {some(odd)}. For nothing "
             "present write noise, and for a doubt, unknown."
         )
-    if never_sure := [
-        n for n in doubted if None not in LabelSet(maybe=(n,)).states(dataset.species)
-    ]:
+    doubted = {name for labels in dataset.unsure.values() for name in labels.maybe}
+    if never_sure := [name for name in doubted if not might_be(name, dataset.species)]:
         problems.warnings.append(
             f"{dataset.path}: never labelled for sure, so not species: {some(sorted(never_sure))}."
         )

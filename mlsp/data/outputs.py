@@ -57,12 +57,18 @@ def check_outputs(
 ) -> None:
     """Refuse, before any work is done, outputs that cannot or must not be written."""
     targets = {kind: Path(path) for kind, path in outputs.items() if path is not None}
-    if len({real_path(target) for target in targets.values()}) < len(targets):
-        raise MlspError("Two outputs have the same path. Give each its own.")
+    check_distinct(*targets.values())
     check_writable(targets.values(), inputs)
     for kind, target in targets.items():
         _check_replaceable(kind, target, force)
         check_suffix(kind, target)
+
+
+def check_distinct(*outputs: PathLike | None) -> None:
+    """Refuse two outputs that are one file."""
+    paths = [real_path(path) for path in outputs if path is not None]
+    if len(set(paths)) < len(paths):
+        raise MlspError("Two outputs have the same path. Give each its own.")
 
 
 def check_writable(targets: Iterable[Path], inputs: Iterable[PathLike | None]) -> None:

@@ -174,13 +174,14 @@ def _labels_from_columns(table: Table, listed: SpeciesList) -> tuple[LabelSets, 
     known = listed.codes_by_key()
     reserved = {column_key(name) for name in _OTHER}
     marks = _PRESENT | _ABSENT | {HIDDEN}
+    verdicts = verdict_column(table)
     columns: dict[str, list[str]] = {}
     for column, name in enumerate(table.header):
         cells = [cell.casefold() for cell in table.text(column)]
         filled = [cell for cell in cells if cell]
         looks_binary = 2 * sum(cell in marks for cell in filled) > len(filled)
         is_species = fold(name) in known if known else bool(name) and looks_binary
-        if column == verdict_column(table) and fold(name) not in known:
+        if column == verdicts and fold(name) not in known:
             continue
         if column_key(name) in reserved or not is_species:
             if looks_binary and column_key(name) not in reserved:

@@ -13,12 +13,12 @@ import pandas as pd
 
 from mlsp import limits
 from mlsp.audio.info import fault_lines, spans_text
-from mlsp.data.outputs import OCCUPANCY, check_outputs, replacing
+from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, replacing
 from mlsp.data.problems import Problems
 from mlsp.data.table import find_table
 from mlsp.data.writing import open_table
 from mlsp.errors import MlspError, some
-from mlsp.files import PathLike, real_path, stamp
+from mlsp.files import PathLike, stamp
 from mlsp.parallel import job_count, progress, workers
 from mlsp.survey import runners
 from mlsp.survey.checkpoints import Checkpoints, open_checkpoints
@@ -101,8 +101,7 @@ def scan(
     destination = None if output is None else Output(Path(output), format, force)
     if destination:
         destination.check(inputs)
-        if occupancy is not None and real_path(occupancy) == real_path(destination.path):
-            raise MlspError("Two outputs have the same path. Give each its own.")
+        check_distinct(destination.path, occupancy)
     check_outputs({OCCUPANCY: occupancy}, inputs, force=force)
     rows = [row for table in tables for row in read_deployments(table)]
     zone = parse_zone(timezone) if timezone else None

@@ -129,9 +129,8 @@ def _sites(
     if whereabouts.site:
         return dict.fromkeys(files, whereabouts.site)
     known = {fold(site): site for site in whereabouts.known_sites}
-    inside = sites_from_folders(
-        {file: below(file, found.base).parent.parts for file in files}, years
-    )
+    folders_of = {file: below(file, found.base).parent.parts for file in files}
+    inside = sites_from_folders(folders_of, years)
     sites: dict[Path, str | None] = {}
     for file in files:
         outer = place_names(found.base.parts[1:], years.get(file))
@@ -141,7 +140,7 @@ def _sites(
         if whereabouts.site_from != "auto":
             sites[file] = folder if whereabouts.site_from == "folder" else name
             continue
-        nearer = place_names(below(file, found.base).parent.parts)[::-1]
+        nearer = place_names(folders_of[file])[::-1]
         trained_at = [site for site in (folder, name, *nearer) if site and fold(site) in known]
         is_named = bool(found.folders and place_names([found.base.name], years.get(file)))
         options = [*trained_at, inside[file], prefix, folder if is_named else None]
@@ -152,15 +151,10 @@ def _sites(
 
 def _placed(source: Source, origin: Origin, site: str | None, whereabouts: Whereabouts) -> Source:
     """The source with its site, clock and deployment."""
-    names = {
-        origin.serial,
-        recorder_prefix(source.typed) or "",
-        *absolute(source.typed).parent.parts,
-    }
+    path = absolute(source.typed)
+    names = {origin.serial, recorder_prefix(source.typed) or "", *path.parent.parts}
     folded = {fold(name) for name in names}
-    rows = [
-        row for row in whereabouts.deployments if row.covers(folded, absolute(source.typed), site)
-    ]
+    rows = [row for row in whereabouts.deployments if row.covers(folded, path, site)]
     timed = [_timed(source, origin, row, whereabouts.zone) for row in rows]
     current = [found for found in timed if not found.not_effort] or timed[:1]
     if not current:
@@ -175,7 +169,8 @@ def _most_specific(options: list[Source]) -> Source:
         row = source.deployment or Deployment()
         return bool(row.recorder), len(Path(row.folder).parts)
 
-    best = [source for source in options if detail(source) == max(map(detail, options))]
+    most = max(map(detail, options))
+    best = [source for source in options if detail(source) == most]
     # A recording that runs over a change of site goes with the one at which it began.
     best = [source for source in best if _begins_inside(source)] or best
     rows = [source.deployment for source in best if source.deployment]

@@ -147,7 +147,8 @@ def _hear(piece: Piece, species: int) -> _Heard:
         record["checksum"] = zlib.crc32(own[:, ::_CHECKSUM_STRIDE].tobytes())
         if source.is_too_short:
             record["effort"] = 0
-        if source.is_too_short or not _has_sound(samples[:, start - first : ends[row] - first]):
+            continue
+        if not _has_sound(samples[:, start - first : ends[row] - first]):
             continue
         for low, high in stretches[row]:
             clip = Clip.from_samples(
