@@ -114,3 +114,10 @@ def test_a_file_saved_during_the_work_is_kept(model, tmp_path, monkeypatch):
         mlsp.scan(trained, audio, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "mine"
     assert list(tmp_path.glob("*.resume/*.piece"))
+
+
+@pytest.mark.parametrize("options", ["-o x --occupancy x", "-o x --report x"])
+def test_two_outputs_cannot_share_a_path(run, tmp_path, options):
+    outcome = run(f"scan m a.wav {options}")
+    assert (outcome.status, "Two outputs have the same path" in outcome.err) == (1, True)
+    assert not (tmp_path / "x").exists()

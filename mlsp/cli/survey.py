@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, Exit, Option
 
 import mlsp
 from mlsp.cli import options as o
@@ -136,11 +136,10 @@ def scan(
     The exit status is 3 if any file was skipped.
     """
     if report:
-        from mlsp.data.outputs import check_outputs, report_kind
+        from mlsp.data.outputs import check_distinct, check_outputs, report_kind
 
         check_outputs({report_kind("scan"): report}, [model, *paths], force=force)
-        if report.resolve() in (output.resolve(), occupancy and occupancy.resolve()):
-            raise BadParameter("Two outputs have the same path. Give each its own.")
+        check_distinct(report, output, occupancy)
     result = mlsp.scan(
         model, paths, output, format=form.value, window=window, hop=hop, min_score=min_score,
         channel=channel, site=site, site_from=site_from.value, occupancy=occupancy,

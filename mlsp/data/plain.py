@@ -50,10 +50,7 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
         species = listed.species_in(label_sets)
     else:
         label_sets, species = _labels_from_columns(table, listed)
-    choices = key_columns.key_choices(table)
-    if not choices or not table.rows:
-        raise MlspError(f"{path}: there {'are no rows' if choices else 'is no column named file'}.")
-    keys = choices[0]
+    keys = _keys(table)
     table.check_unique(keys.ids, "recording")
     for row, cell in enumerate(table.text(keys.columns[0])):
         if not cell:
@@ -101,6 +98,14 @@ def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> 
     write_exact(pd.DataFrame({"code": dataset.species, "name": names}), folder / "species.csv")
 
 
+def _keys(table: Table) -> key_columns.Keys:
+    choices = key_columns.key_choices(table)
+    if not choices or not table.rows:
+        cause = "are no rows" if choices else "is no column named file"
+        raise MlspError(f"{table.path}: there {cause}.")
+    return choices[0]
+
+
 def _refuse_detections(table: Table) -> None:
     header = {"species" if key in _LABELS else key for key in map(column_key, table.header)}
     if header - {"site", "time", "", "unnamed:0"} == set(SCAN_COLUMNS):
@@ -124,7 +129,7 @@ def _reviewed(table: Table, label_sets: LabelSets) -> LabelSets:
         )
         return label_sets
     merged: dict[str, LabelSet | None] = {}
-    ids, is_first = key_columns.key_choices(table)[0].ids, []
+    ids, is_first = _keys(table).ids, []
     for key, labels, verdict in zip(ids, label_sets, read_verdicts(table), strict=True):
         if labels and verdict is False:
             labels = LabelSet(absent=labels.present, is_partial=True)

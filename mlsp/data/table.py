@@ -204,7 +204,8 @@ def _table(
     path: Path, header: list[str], body: list[Row], delimiter: str, problems: Problems
 ) -> Table:
     rows = [cells + [""] * (len(header) - len(cells)) for _, cells in body]
-    for above, row in pairwise(rows):
+    # In an Audacity track, a backslash starts the line of frequencies below a label.
+    for above, row in pairwise(row for row in rows if row[0] != "\\"):
         if not _DITTO.isdisjoint(row):
             for column, cell in enumerate(row[: len(above)]):
                 row[column] = above[column] if cell in _DITTO else cell

@@ -47,15 +47,17 @@ class Tally:
             return
         scores, effort = records["scores"], records["effort"]
         detected = (scores >= self.cutoffs) & surveyed
+        is_counted = np.zeros(len(starts), bool)
         for (date, hour), rows in _rows_by_hour(source, starts).items():
+            is_counted[rows] = True
             seconds, key = effort[rows].sum(), (source.site or "", date, hour)
             counts = np.concatenate([[seconds], seconds * surveyed, detected[rows].sum(axis=0)])
             self._totals[key] = self._totals.get(key, 0) + counts
             self.effort_of[source.name] += seconds
             if (row := source.deployment) and not np.isnan(row.latitude + row.longitude):
                 self._positions[key[:2]] = row.latitude, row.longitude
-        for column in np.flatnonzero(detected.any(axis=0)):
-            name, best = self.species[column], scores[:, column].argmax()
+        for column in np.flatnonzero(detected[is_counted].any(axis=0)):
+            name, best = self.species[column], np.where(is_counted, scores[:, column], -1).argmax()
             if name not in self.best or scores[best, column] > self.best[name].score:
                 self.best[name] = Example(
                     scores[best, column], name, source, starts[best], ends[best]

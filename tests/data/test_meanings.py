@@ -196,3 +196,18 @@ def test_a_species_list_settles_what_folders_are(tmp_path):
         "code\nnorth\nsouth"
     )
     assert mlsp.load_dataset(tmp_path).species == ["north", "south"]
+
+
+def test_verdicts_without_a_file_column_are_refused(tmp_path):
+    (tmp_path / "labels.csv").write_text("clipname,labels,Valid\na.wav,Wren,yes\n")
+    with pytest.raises(mlsp.MlspError, match="no column named file"):
+        mlsp.load_dataset(tmp_path)
+
+
+def test_a_ditto_in_a_track_repeats_the_label_and_not_its_frequency(tmp_path):
+    write(tmp_path / "a.wav", song([]))
+    band = "\\\t2000.0\t4000.0\n"
+    (tmp_path / "a.txt").write_text(f'0.1\t0.4\tWren\n{band}0.5\t0.9\t"\n{band}')
+    dataset = mlsp.load_dataset(tmp_path)
+    assert dataset.species == ["Wren"]
+    assert [event.label for event in dataset.events.rows()] == ["Wren", "Wren"]

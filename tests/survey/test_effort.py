@@ -203,3 +203,11 @@ def test_a_species_above_the_band_is_not_surveyed(model, tmp_path):
     days = pd.read_csv(tmp_path / "days.csv", index_col="species")
     assert days["effort_seconds"].to_dict() == {"high": 0, "low": 3, "mid": 3}
     assert days["detected"].fillna(-1).to_dict() == {"high": -1, "low": 0, "mid": 1}
+
+
+def test_a_reports_example_is_from_inside_the_deployment(model, tmp_path):
+    write(tmp_path / "card/20230501_235957.wav", tape([["low"], ["low"], [], ["high"]], 0))
+    (tmp_path / "deployments.csv").write_text("folder,site,start\ncard,Bog,2023-05-02\n")
+    result = mlsp.scan(model, tmp_path)
+    assert set(result.detections["species"]) == {"low", "high"}
+    assert list(result.tally.best) == ["high"]
