@@ -5,9 +5,9 @@ from skimage.feature import match_template
 
 import mlsp
 from harness import command, scratch, timed
-from mlsp.contest.folds import training_set
-from mlsp.parallel import workers
-from mlsp.recipes.extractor import Extractor
+from mlsp._plumbing.parallel import workers
+from mlsp.evaluation.folds import training_set
+from mlsp.recipes.pipeline import fit_features
 from mlsp.recipes.resolve import resolve_recipe
 
 PAIRS = 600
@@ -16,10 +16,11 @@ if __name__ == "__main__":
     with scratch() as folder:
         data = mlsp.make_demo_data(folder / "demo", recordings=645)
         run = command("submit", data, "--recipe", "beluga", "-o", folder / "beluga.csv")
-        dataset, extractor, random = mlsp.load_dataset(data), Extractor(), np.random.default_rng(0)
+        dataset, random = mlsp.load_dataset(data), np.random.default_rng(0)
         recipe = resolve_recipe(dataset, "beluga", features="linear-templates,log-templates")
         with workers():
-            recordings = extractor.fit(recipe, *training_set(dataset)).recordings
+            extractor, inputs = fit_features(recipe, training_set(dataset))
+        recordings = inputs.recordings
         total, templates = 0.0, 0
         for plugin in extractor.plugins_.values():
             pairs = []

@@ -10,11 +10,11 @@ import soundfile
 import mlsp
 import peers
 from harness import command, empty_cache, header, python, real, row, scratch, timed
+from mlsp._numeric.scaling import Scaler, squared_distances
 from mlsp.bags.clustering import k_means
-from mlsp.recipes.pipeline import held_out
-from mlsp.scaling import Scaler, squared_distances
-from mlsp.scoring.metrics import mean_average_precision, micro_auc
-from mlsp.scoring.splits import make_folds
+from mlsp.scoring.metrics.auc import micro_auc
+from mlsp.scoring.metrics.average_precision import mean_average_precision
+from mlsp.scoring.splits import held_out, make_folds
 
 FRESH_SEEDS = (101, 102, 103)
 BACKGROUNDS = 40
@@ -105,9 +105,11 @@ def speed(folder: Path) -> None:
     hourly = peers.seconds_per_hour()
     for hours, kind in ((1, "wav"), (1, "flac"), (10, "wav")):
         audio = long_recording(folder / f"long.{kind}", hours)
+        empty_cache(folder)  # The window store is in it.
         run = command("scan", model, audio, "-o", folder / "found.csv")
         runs = {"`mlsp scan`": (run.seconds, run.peak_mb)}
         if hours == 1:
+            empty_cache(folder)
             runs["`mlsp.scan`"] = timed(lambda audio=audio: mlsp.scan(model, audio))[0], ""
         for name, (seconds, memory) in runs.items():
             ratio = f"{hours * hourly / seconds:.1f}"

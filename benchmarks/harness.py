@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from mlsp import cache
+from mlsp._plumbing import cache
 
 
 class Run(NamedTuple):
@@ -39,7 +39,7 @@ def scratch() -> Iterator[Path]:
 
 
 def empty_cache(folder: Path) -> None:
-    """Point mlsp at a new cache."""
+    """Point mlsp at a new cache, and so at a new window store."""
     os.environ["MLSP_CACHE"] = tempfile.mkdtemp(dir=folder)
     cache.forget()
 

@@ -9,14 +9,14 @@ from sklearn.metrics import roc_auc_score
 
 import mlsp
 from harness import header, python, real, row, scratch, timed
+from mlsp._numeric.scaling import Scaler
+from mlsp._numeric.trees import Trees, tree_arrays
+from mlsp._plumbing.parallel import workers
 from mlsp.bags.supervised import ContestPixelForest, PixelForest
-from mlsp.catalog import Recording, load_plugins
 from mlsp.contest.leaderboard import rank_entries
 from mlsp.data.masks import BIRD, read_mask, read_mask_folder
-from mlsp.parallel import workers
-from mlsp.scaling import Scaler
-from mlsp.scoring.intervals import bootstrap_weights, interval
-from mlsp.trees import Trees, tree_arrays
+from mlsp.plugin.recording import Recording
+from mlsp.scoring.intervals import bootstrap_draws, interval
 
 
 def compare(work: str, ours: float, peer: str, theirs: float, unit: str, gap: float) -> None:
@@ -117,7 +117,7 @@ def leaderboard() -> None:
     def peer(scores: np.ndarray) -> list[float]:
         bounds = []
         for part in (public, ~public):
-            draws = bootstrap_weights(part.sum(), None, 1000, 0)
+            draws = bootstrap_draws(part.sum(), None, 1000, 0)
             rows = [np.repeat(np.flatnonzero(part), counts) for counts in draws]
             bounds += interval(
                 np.array([roc_auc_score(truth[r].ravel(), scores[r].ravel()) for r in rows])
@@ -130,7 +130,7 @@ def leaderboard() -> None:
 
 
 if __name__ == "__main__":
-    load_plugins()
+    mlsp.Plugin.registered()
     header("Work", "mlsp", "Peer", "Its time", "Ratio", "Largest gap")
     with scratch(), workers(1):
         matching("A match, default templates", mlsp.Plugin.build("templates"))

@@ -9,16 +9,28 @@ from pathlib import Path
 
 import mlsp
 from harness import command, empty_cache, header, real, row, scratch
+from mlsp._plumbing.parallel import workers
 from mlsp.bags.segmenter import Segmenter
 from mlsp.bags.supervised import SHIPPED_SETTINGS
-from mlsp.contest.segmentation import evaluate_segmenter
 from mlsp.data.masks import read_mask_folder
-from mlsp.parallel import workers
+from mlsp.evaluation.segmentation import evaluate_segmenter
 
 RECIPES = (
-    "audio", "beluga", "herbal-candy", "anil-thomas", "milakov", "windmills", "tap-huttunen",
-    "team-default", "jm-jd", "baseline", "miml-svm", "miml-rbf", "miml-knn", "bags",
-)  # fmt: skip
+    "audio",
+    "beluga",
+    "herbal-candy",
+    "anil-thomas",
+    "milakov",
+    "windmills",
+    "tap-huttunen",
+    "team-default",
+    "jm-jd",
+    "baseline",
+    "miml-svm",
+    "miml-rbf",
+    "miml-knn",
+    "bags",
+)
 SEGMENTERS = {
     "`forest-2012`, as shipped": SHIPPED_SETTINGS,
     "`forest-2012`, 50,000 pixels": {"name": "forest-2012", "max_examples": 50_000},

@@ -2,8 +2,9 @@
 
 import mlsp
 from harness import empty_cache, real, scratch
-from mlsp.contest.folds import assign_folds, extract_folds, training_set
-from mlsp.parallel import workers
+from mlsp._plumbing.parallel import workers
+from mlsp.evaluation.folds import assign_folds, training_set
+from mlsp.evaluation.out_of_fold import each_fold
 from mlsp.recipes.resolve import resolve_recipe
 
 SIX = "templates,texture,background,mel-bands,ssd,thresholded-bands"
@@ -16,10 +17,7 @@ if __name__ == "__main__":
         training = training_set(dataset)
         folds = assign_folds(dataset, training, None, "group", 0)
         recipe = resolve_recipe(dataset, features="templates")
-        spent = [
-            fold.extractor.seconds["templates"]
-            for fold, _, _ in extract_folds(recipe, training, folds)
-        ]
+        spent = [fold.extractor.seconds["templates"] for fold in each_fold(recipe, training, folds)]
         print(f"Templates: one fold {spent[0]:.2f} s, all five {sum(spent):.2f} s.")
         empty_cache(folder)
         validation = sum(mlsp.cross_validate(dataset, features=SIX).feature_seconds.values())

@@ -8,12 +8,22 @@ from typing import NamedTuple
 import pytest
 
 import mlsp
+import mlsp.recipes.recipe
 from helpers import make_plain
-from mlsp import cache
-from mlsp.catalog import load_plugins
+from mlsp._plumbing import cache
+from mlsp._plumbing.component import FAMILIES
 from mlsp.cli import main
+from mlsp.inference import workspace
 
-load_plugins()
+for family in (
+    mlsp.Plugin,
+    mlsp.Model,
+    mlsp.FrontEnd,
+    mlsp.Metric,
+    mlsp.Layout,
+    mlsp.AnnotationFormat,
+):
+    family.registered()
 
 
 class Outcome(NamedTuple):
@@ -36,12 +46,19 @@ def shared_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def only_built_in_plugins():
-    known = dict(mlsp.Plugin.registry)
+    known = {family: dict(family.registry) for family in FAMILIES.values()}
     yield
-    mlsp.Plugin.registry.clear()
-    mlsp.Plugin.registry.update(known)
+    for family, registry in known.items():
+        family.registry.clear()
+        family.registry.update(registry)
     for name in [name for name in sys.modules if name.startswith("_mlsp_plugin_")]:
         del sys.modules[name]
+
+
+@pytest.fixture(autouse=True)
+def every_scan_scores_anew(tmp_path_factory, monkeypatch):
+    """Otherwise a test that compares two scans would compare the store with itself."""
+    monkeypatch.setattr(workspace, "default_folder", lambda: tmp_path_factory.mktemp("store"))
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ import pandas as pd
 import soundfile
 
 import mlsp
-from mlsp.catalog import Recording
 from mlsp.data.dataset import Bag
-from mlsp.models import FeatureSet, Inputs
+from mlsp.inference import worker
+from mlsp.plugin.inputs import FeatureSet, Inputs
+from mlsp.plugin.recording import Recording
 
 RATE = 22_050
 SONGS = {"low": (1900, 2400), "mid": (4400, 3700), "high": (8600, 9400)}
@@ -144,9 +145,25 @@ def write_onnx(path, samples=8000, seed=0):
     return matrix
 
 
+def count_pieces(monkeypatch):
+    """A list that gets the first window of each piece that is scored on threads."""
+    scored, score = [], worker.score_pieces
+
+    def counted(scorer, pieces):
+        outcomes = score(scorer, pieces)
+        scored.extend(
+            p.first for p, outcome in zip(pieces, outcomes, strict=True) if outcome.stored
+        )
+        return outcomes
+
+    monkeypatch.setattr(worker, "score_pieces", counted)
+    return scored
+
+
 PLUGIN = '''
 import numpy as np
 import mlsp
+from mlsp.inference import worker
 
 
 class Crest(mlsp.Plugin):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import mlsp
-from mlsp import cache
+from mlsp._plumbing import cache
 
 
 def predictions(data):
@@ -107,7 +107,7 @@ def test_a_full_disk_keeps_the_earlier_output(plain, model, tmp_path, command):
 def test_a_kill_during_a_write_keeps_the_earlier_output(tmp_path):
     (output := tmp_path / "out.csv").write_text("earlier")
     script = (
-        "import os, sys; from mlsp.files import atomic\n"
+        "import os, sys; from mlsp._plumbing.files import atomic\n"
         "with atomic(sys.argv[1]) as partial: partial.write_text('half'); os._exit(9)"
     )
     assert subprocess.call([sys.executable, "-c", script, output]) == 9

@@ -111,9 +111,10 @@ def test_a_file_saved_during_the_work_is_kept(model, tmp_path, monkeypatch):
     trained = mlsp.load_model(model)
     monkeypatch.setattr(trained.pipeline, "predict", save_meanwhile)
     with pytest.raises(mlsp.MlspError, match="--force"):
-        mlsp.scan(trained, audio, tmp_path / "out.csv")
+        mlsp.scan(trained, audio, tmp_path / "out.csv", store=tmp_path / "store")
     assert (tmp_path / "out.csv").read_text() == "mine"
-    assert list(tmp_path.glob("*.resume/*.piece"))
+    monkeypatch.setattr(trained.pipeline, "predict", None)  # The work is not done twice.
+    assert mlsp.scan(trained, audio, store=tmp_path / "store").rows == 1
 
 
 @pytest.mark.parametrize("options", ["-o x --occupancy x", "-o x --report x"])

@@ -1,25 +1,28 @@
 import ast
+import re
 import subprocess
 import sys
+import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
 
-import mlsp
-
 ROOT = Path(__file__).parents[1]
+# A part imports only from the rows above its own, so those in one row do not import each other.
 LAYERS = [
-    "audio",
-    "data",
-    "bags",
-    "scoring",
-    "catalog",
-    "models",
-    "recipes",
-    "contest",
-    "survey",
-    "report",
-    "cli",
+    ["_plumbing"],
+    ["_numeric"],
+    ["audio", "scoring"],
+    ["data"],
+    ["bags"],
+    ["plugin"],
+    ["models"],
+    ["recipes"],
+    ["evaluation", "inference"],
+    ["contest", "survey"],
+    ["report"],
+    ["cli"],
 ]
 
 
@@ -45,17 +48,40 @@ def imported_by(path):
 
 
 def test_a_part_imports_only_from_those_above_it():
-    for path in (ROOT / "mlsp").rglob("*.py"):
-        part = path.relative_to(ROOT / "mlsp").parts[0].removesuffix(".py")
-        later = LAYERS[LAYERS.index(part) + 1 :] if part in LAYERS else LAYERS * (part[0] != "_")
-        banned = ("mlsp_features", *(f"mlsp.{name}" for name in later))
-        assert not [module for module in imported_by(path) if module.startswith(banned)], path
+    row_of = {part: row for row, parts in enumerate(LAYERS) for part in parts}
+    assert row_of["contest"] == row_of["survey"]
+    for path in (ROOT / "mlsp").glob("*/**/*.py"):
+        part = path.relative_to(ROOT / "mlsp").parts[0]
+        for module in imported_by(path):
+            package, _, inside = module.partition(".")
+            assert package != "mlsp_features", path
+            if package == "mlsp" and part != "cli" and (other := inside.split(".")[0]) != part:
+                # The bare package would reach any part, through its public names.
+                assert row_of.get(other, len(LAYERS)) < row_of[part], f"{path} imports {module}"
 
 
-@pytest.mark.parametrize("name", mlsp.__all__)
-def test_public_names_are_documented(name):
-    assert getattr(mlsp, name).__doc__
-    assert f"`{name}" in (ROOT / "docs/python.md").read_text("utf-8")
+def test_the_architecture_page_lists_the_parts_in_that_order():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    first_cells = re.findall(r"^\| (`\w+/`[^|]*)\|", page, re.MULTILINE)
+    assert [re.findall(r"`(\w+)/`", cell)[0] for cell in first_cells] == [
+        part for parts in LAYERS for part in parts
+    ]
+
+
+def test_all_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = (project["optional-dependencies"][name] for name in ("cnn", "cluster", "embedding"))
+    declared = {re.match(r"[\w-]+", line)[0] for line in chain(project["dependencies"], *extras)}
+    known_as = {
+        "cv2": "opencv-python-headless",
+        "sklearn": "scikit-learn",
+        "skimage": "scikit-image",
+        "distributed": "dask",
+    }
+    paths = chain((ROOT / "mlsp").rglob("*.py"), (ROOT / "features").rglob("*.py"))
+    imported = {module.partition(".")[0] for path in paths for module in imported_by(path)}
+    outside = imported - sys.stdlib_module_names - {"mlsp", "mlsp_features"}
+    assert {known_as.get(name, name.replace("_", "-")) for name in outside} <= declared
 
 
 @pytest.mark.parametrize(

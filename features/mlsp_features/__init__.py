@@ -1,7 +1,5 @@
 """mlsp's built-in feature plugins, one to a file. Importing the package registers them all."""
 
-import importlib
-import pkgutil
+from mlsp._plumbing.entry_points import import_modules_of
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+import_modules_of(__name__)

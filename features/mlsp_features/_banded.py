@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mlsp.catalog import Plugin, Recording
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 
 class Banded(Plugin):

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveInt
 
+from mlsp._numeric.scaling import Scaler, squared_distances
 from mlsp.bags.clustering import k_means
-from mlsp.catalog import Descriptors, Plugin, Recording
-from mlsp.scaling import Scaler, squared_distances
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Descriptors, Recording
 
 
 class Codebook(Plugin):

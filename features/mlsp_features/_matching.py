@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from mlsp._plumbing.parallel import parallel_map
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.matching import TemplateBank
-from mlsp.catalog import Plugin, Recording
-from mlsp.parallel import parallel_map
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 _CLIPS_PER_TASK = 32
 _MOST_SCORES_KEPT = 40_000
@@ -43,7 +45,7 @@ class TemplateMatching(Plugin):
     _template_ids: np.ndarray | None = None
     _cut_patches: list[np.ndarray] | None = None
 
-    def image_settings(self) -> str:
+    def image_key(self) -> str:
         """What, besides the audio, ``image`` depends on."""
         raise NotImplementedError
 
@@ -60,7 +62,7 @@ class TemplateMatching(Plugin):
         raise NotImplementedError
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
-        if recording.audio.recall(self._scores_key()) is None:
+        if memo.recall(recording.audio, self._scores_key()) is None:
             self.cached_image(recording.audio)
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
@@ -78,16 +80,20 @@ class TemplateMatching(Plugin):
         )
         pixels = [templates[index].pixels.ravel() for index in kept]
         self.pixels_ = np.concatenate([np.zeros(0, np.float32), *pixels])
-        self.sources_ = [recordings[row].id for row in rows[kept]]
+        self.origins_ = [recordings[row].id for row in rows[kept]]
         self.ranks_ = ranks[kept]
         self._scan_bank = self._template_ids = self._cut_patches = None
         return self
 
-    def columns(self) -> list[str]:
-        return [f"{source}#{rank}" for source, rank in zip(self.sources_, self.ranks_, strict=True)]
+    def __getstate__(self) -> dict[str, Any]:
+        """A bank's arrays must be aligned in memory, which a pickled copy's would not be."""
+        return vars(self) | {"_scan_bank": None}
 
-    def column_sources(self) -> list[str]:
-        return self.sources_
+    def columns(self) -> list[str]:
+        return [f"{origin}#{rank}" for origin, rank in zip(self.origins_, self.ranks_, strict=True)]
+
+    def column_origins(self) -> list[str]:
+        return self.origins_
 
     def column_hz(self, sample_rate: int) -> np.ndarray:
         hz: np.ndarray = self.row_hz(sample_rate)[self.tops_ + self.shapes_[:, 0] // 2]
@@ -103,7 +109,7 @@ class TemplateMatching(Plugin):
         order = np.argsort(ids)
         wanted = ids[order]  # Sorted, which makes searching several times faster.
         for row, clip in enumerate(clips):
-            if (known := clip.recall(key)) is not None and len(known):
+            if (known := memo.recall(clip, key)) is not None and len(known):
                 have = np.ascontiguousarray(known["template"])
                 at = np.minimum(np.searchsorted(have, wanted), len(known) - 1)
                 scores[row, order] = np.where(have[at] == wanted, known["score"][at], np.nan)
@@ -117,7 +123,9 @@ class TemplateMatching(Plugin):
 
     def cached_image(self, clip: Clip) -> np.ndarray:
         """``image``, kept in memory."""
-        return clip.remember(self._image_key(), lambda: self.image(clip), disk=False)
+        return memo.remember(
+            clip, f"image {self.image_key()}", lambda: self.image(clip), disk=False
+        )
 
     def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
         bank, ids = self._bank(columns, clips[0]), self._ids()[columns]
@@ -126,7 +134,7 @@ class TemplateMatching(Plugin):
             batch = clips[first : first + _CLIPS_PER_TASK]
             scores = bank.match([self.cached_image(clip) for clip in batch])
             for clip, row in zip(batch, scores, strict=True):
-                if clip.path:
+                if clip.cached:
                     self._keep(clip, ids, row)
             return scores
 
@@ -134,7 +142,7 @@ class TemplateMatching(Plugin):
         return np.vstack(parallel_map(match, starts, "Matching templates"))
 
     def _keep(self, clip: Clip, ids: np.ndarray, scores: np.ndarray) -> None:
-        known = clip.recall(self._scores_key())
+        known = memo.recall(clip, self._scores_key())
         # A few new scores are quicker to compute again than the entry is to rewrite.
         worth_writing = known is None or len(ids) > len(known) / 4
         if known is not None and len(known) < _MOST_SCORES_KEPT:
@@ -142,18 +150,20 @@ class TemplateMatching(Plugin):
         distinct, first = np.unique(ids, return_index=True)
         entries = np.empty(len(distinct), _SCORE)
         entries["template"], entries["score"] = distinct, scores[first]
-        clip.keep(self._scores_key(), entries, disk=worth_writing and self.is_built_in())
+        memo.keep(clip, self._scores_key(), entries, disk=worth_writing and self.is_built_in())
 
     def _bank(self, columns: np.ndarray, clip: Clip) -> TemplateBank:
         """A scan matches every template with batch after batch in memory, so its bank is kept."""
-        scanning = clip.path is None and len(columns) == len(self.tops_)
+        scanning = not clip.cached and len(columns) == len(self.tops_)
         if scanning and self._scan_bank:
             return self._scan_bank
         patches = self._patches()
         bank = TemplateBank(
-            [patches[column] for column in columns], self.tops_[columns].tolist(),
-            image_rows=len(self.row_hz(clip.rate)), shift=self.shift,
-        )  # fmt: skip
+            [patches[column] for column in columns],
+            self.tops_[columns].tolist(),
+            image_rows=len(self.row_hz(clip.rate)),
+            shift=self.shift,
+        )
         self._scan_bank = bank if scanning else None
         return bank
 
@@ -173,10 +183,7 @@ class TemplateMatching(Plugin):
         return self._template_ids
 
     def _scores_key(self) -> str:
-        return f"template scores {self._image_key()} {self.shift}"
-
-    def _image_key(self) -> str:
-        return f"image {self.code_key()} {self.image_settings()}"
+        return f"template scores {self.image_key()} {self.shift}"
 
 
 def pack(templates: list[Template]) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsp.errors import MlspError, import_extra, suggestion
+from mlsp._plumbing.errors import MlspError, import_extra, suggestion
 
 
 class Network(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 from mlsp.audio.clip import Clip
 from mlsp.audio.noise import noise_frames
 from mlsp.audio.spectrogram import PAPER_2012
-from mlsp.catalog import Plugin
+from mlsp.plugin.base import Plugin
 
 
 class Activity(Plugin):

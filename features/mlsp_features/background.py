@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from mlsp.audio import bands
 from mlsp.audio.clip import Clip
+from mlsp.audio.front_ends.bands import Bands
+from mlsp.audio.front_ends.base import FrontEnd
+from mlsp.audio.image import blur
 from mlsp_features._banded import Banded, by_band
 
 
@@ -16,10 +18,12 @@ class Background(Banded):
     name = "background"
     source = "Ours"
 
+    front_end: FrontEnd = Bands()
+
     def layout(self, sample_rate: int) -> list[tuple[str, float]]:
-        return by_band(bands.centres(sample_rate), "floor")
+        return by_band(self.front_end.frequencies(sample_rate), "floor")
 
     def measure(self, clip: Clip) -> np.ndarray:
-        floor = np.log(bands.noise(clip)[:, :1])
+        floor = np.log(self.front_end.noise(clip)[:, :1])
         floor -= floor.mean()
-        return (floor - 0.8 * bands.blur(floor, 8, 8)).ravel()
+        return (floor - 0.8 * blur(floor, 8, 8)).ravel()

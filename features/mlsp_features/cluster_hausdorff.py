@@ -8,7 +8,7 @@ import pandas as pd
 
 from mlsp.bags.distances import hausdorff
 from mlsp.bags.scaled import scale_bags, split_bags
-from mlsp.catalog import Recording
+from mlsp.plugin.recording import Recording
 from mlsp_features._codebook import Codebook
 
 _MOST_MEMBERS = 200  # Of one cluster, so that time grows linearly with the data.

@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat
 
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import file_digest
+from mlsp._plumbing.roles import NetworkFile
 from mlsp.audio.clip import Clip
 from mlsp.audio.spectrogram import SampleRate
-from mlsp.catalog import Plugin, Recording
-from mlsp.errors import MlspError
-from mlsp.files import file_digest
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 from mlsp_features._networks import Network, open_network
 
 _PEAK = 0.25  # What Perch was trained on. BirdNET rescales its input itself.
@@ -33,14 +35,11 @@ class Embedding(Plugin):
     source = "The network's makers; mind their licence"
     learns_from_absence = False
 
-    weights: str | None = None
+    weights: NetworkFile = None
     sample_rate: SampleRate = 48_000
     seconds: PositiveFloat = 3.0
     tensor: str | None = None
     pool: Literal["mean", "max"] = "mean"
-
-    def files(self) -> list[Path]:
-        return [Path(self.weights)] if self.weights else []
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         self.width_ = len(self.measured(recordings[0]))

@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from mlsp.audio.bands import blur
 from mlsp.audio.clip import Clip
+from mlsp.audio.image import blur
 from mlsp.audio.spectrogram import PAPER_2012, decibels
 from mlsp_features._banded import Banded, by_band
 

@@ -23,8 +23,8 @@ class MelBands(Banded):
         return by_band(self._edges(sample_rate)[1:-1], "median", "std", "q95", "max")
 
     def measure(self, clip: Clip) -> np.ndarray:
-        weights = triangular_bands(self._edges(clip.rate), _SPECTROGRAM.frequencies(clip.rate))
-        levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, FilterBank(weights))))
+        gains = triangular_bands(self._edges(clip.rate), _SPECTROGRAM.frequencies(clip.rate))
+        levels = decibels(np.sqrt(_SPECTROGRAM.band_power(clip, FilterBank(gains))))
         median, high, peak = np.quantile(levels, [0.5, 0.95, 1], axis=1)
         return np.column_stack([median, levels.std(axis=1), high - median, peak - median]).ravel()
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from mlsp.audio.clip import Clip
 from mlsp.audio.filter_bank import FilterBank
 from mlsp.audio.spectrogram import PAPER_2012
-from mlsp.catalog import Plugin
+from mlsp.plugin.base import Plugin
 
 _MEL_BANDS = 40
 _STATISTICS = (np.mean, np.std, np.min, np.max)
@@ -29,7 +29,7 @@ class Mfcc(Plugin):
         import librosa
 
         length = PAPER_2012.sizes(clip.rate)[2]
-        weights = librosa.filters.mel(sr=clip.rate, n_fft=length, n_mels=_MEL_BANDS)[:, :-1]
-        levels = librosa.power_to_db(PAPER_2012.band_power(clip, FilterBank(weights)), amin=1e-14)
+        gains = librosa.filters.mel(sr=clip.rate, n_fft=length, n_mels=_MEL_BANDS)[:, :-1]
+        levels = librosa.power_to_db(PAPER_2012.band_power(clip, FilterBank(gains)), amin=1e-14)
         cepstra = librosa.feature.mfcc(S=levels, n_mfcc=self.coefficients)
         return np.concatenate([statistic(cepstra, axis=1) for statistic in _STATISTICS])

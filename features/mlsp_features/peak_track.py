@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from mlsp.audio.bands import blur
 from mlsp.audio.clip import Clip
+from mlsp.audio.image import blur
 from mlsp.audio.noise import whiten_for_segmentation
 from mlsp.audio.spectrogram import PAPER_2012
-from mlsp.catalog import Plugin
+from mlsp.plugin.base import Plugin
 
 
 class PeakTrack(Plugin):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlsp.catalog import Plugin, Recording
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 
 class SegmentBoxes(Plugin):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from mlsp.catalog import Recording
+from mlsp.plugin.recording import Recording
 from mlsp_features._codebook import Codebook
 
 

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp.bags.segmenter import Segmenter
 from mlsp.bags.unsupervised import MedianClipping
-from mlsp.catalog import Recording
+from mlsp.plugin.recording import Recording
 from mlsp_features._matching import Template, TemplateMatching, pack, unpack
 
 
@@ -46,9 +47,9 @@ class SegmentTemplates(TemplateMatching):
         if not training:  # Before fitting, the segmenter's spectrogram is not yet known.
             super().prepare(recording, training=training)
 
-    def image_settings(self) -> str:
-        spectrogram = self.spectrogram_.cache_key()
-        return repr((spectrogram, self.scale, self.low_hz, self.sigma, self.shrink))
+    def image_key(self) -> str:
+        settings = self.cache_key("scale", "low_hz", "sigma", "shrink")
+        return f"{settings} {self.spectrogram_.cache_key()}"
 
     def image(self, clip: Clip) -> np.ndarray:
         band = self.spectrogram_.of(clip)[self._lowest_row(clip.rate) :]
@@ -82,7 +83,7 @@ class SegmentTemplates(TemplateMatching):
             return pack(templates)
 
         key = f"{self.cache_key()} {self._fitted_segmenter.key()}"
-        return unpack(clip.remember(key, cut, disk=self.is_built_in()))
+        return unpack(memo.remember(clip, key, cut, disk=self.is_built_in()))
 
     def _lowest_row(self, sample_rate: int) -> int:
         hz = self.spectrogram_.frequencies(sample_rate)

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mlsp.catalog import Plugin, Recording
-from mlsp.data.names import fold, spellings
+from mlsp.data.names import name_key, spellings
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 
 class Site(Plugin):
@@ -26,5 +27,7 @@ class Site(Plugin):
         return self.sites_
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
-        known = np.array([fold(site) for site in self.sites_], str)
-        return np.array([known == fold(recording.site or "") for recording in recordings], float)
+        known = np.array([name_key(site) for site in self.sites_], str)
+        return np.array(
+            [known == name_key(recording.site or "") for recording in recordings], float
+        )

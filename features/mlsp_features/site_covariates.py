@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from mlsp.catalog import Plugin, Recording
-from mlsp.data.names import fold
+from mlsp.data.names import name_key
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 
 class SiteCovariates(Plugin):
@@ -24,7 +25,7 @@ class SiteCovariates(Plugin):
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         table = recordings[0].site_table
         assert table is not None
-        means = table.reindex([fold(r.site or "") for r in recordings]).mean().fillna(0)
+        means = table.reindex([name_key(r.site or "") for r in recordings]).mean().fillna(0)
         self.names_, self.means_ = list(table.columns), means.to_numpy()
         self.by_site_ = {str(site): row.to_numpy() for site, row in table.fillna(means).iterrows()}
         return self
@@ -33,4 +34,6 @@ class SiteCovariates(Plugin):
         return self.names_
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
-        return np.array([self.by_site_.get(fold(r.site or ""), self.means_) for r in recordings])
+        return np.array(
+            [self.by_site_.get(name_key(r.site or ""), self.means_) for r in recordings]
+        )

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat
 
-from mlsp.catalog import Plugin, Recording
-from mlsp.data.names import fold
+from mlsp.data.names import name_key
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 
 class SitePrior(Plugin):
@@ -34,7 +35,7 @@ class SitePrior(Plugin):
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         self.species_, self.overall_ = list(labels.columns), labels.mean().to_numpy()
-        by_site = labels.groupby(np.array([fold(r.site or "") for r in recordings]))
+        by_site = labels.groupby(np.array([name_key(r.site or "") for r in recordings]))
         self.priors_ = {
             str(site): (here.sum().to_numpy() + self.smoothing * self.overall_)
             / (len(here) + self.smoothing)
@@ -47,4 +48,6 @@ class SitePrior(Plugin):
         return self.species_
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
-        return np.array([self.priors_.get(fold(r.site or ""), self.overall_) for r in recordings])
+        return np.array(
+            [self.priors_.get(name_key(r.site or ""), self.overall_) for r in recordings]
+        )

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from mlsp.audio import bands
+from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio.clip import Clip
-from mlsp.catalog import Plugin, Recording
-from mlsp.parallel import parallel_map
+from mlsp.audio.front_ends.bands import Bands
+from mlsp.audio.front_ends.base import FrontEnd
+from mlsp.audio.image import blur
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.recording import Recording
 
 _MOST_TRAINING_PATCHES = 5_000
 _ITERATIONS = 40
@@ -27,6 +30,7 @@ class SparseCodes(Plugin):
     name = "sparse-codes"
     source = "Lee et al. 2006, used by Tap and Huttunen; the sizes are ours"
 
+    front_end: FrontEnd = Bands()
     atoms: PositiveInt = 128
     frames: Annotated[int, Field(ge=1, le=64)] = 6
     patches: PositiveInt = 48
@@ -36,7 +40,7 @@ class SparseCodes(Plugin):
         return [f"{pool}-{atom}" for pool in ("max", "mean") for atom in range(self.atoms)]
 
     def measure(self, clip: Clip) -> np.ndarray:
-        image = np.maximum(bands.blur(bands.level(clip), 0.7, 1) - 1, 0)[:, ::2]
+        image = np.maximum(blur(self.front_end.level(clip).heard, 0.7, 1) - 1, 0)[:, ::2]
         image = np.pad(image, ((0, 0), (0, max(self.frames - image.shape[1], 0))))
         windows = np.lib.stride_tricks.sliding_window_view(image, self.frames, axis=1)[:, ::2]
         patches = windows.transpose(1, 0, 2).reshape(windows.shape[1], -1)
@@ -53,9 +57,14 @@ class SparseCodes(Plugin):
         share = -(-_MOST_TRAINING_PATCHES // len(recordings))
         patches = np.vstack([random.permutation(self.measured(r))[:share] for r in recordings])
         learner = MiniBatchDictionaryLearning(
-            self.atoms, alpha=self.sparsity, max_iter=2, fit_algorithm="cd", positive_code=True,
-            positive_dict=True, random_state=self.seed,
-        )  # fmt: skip
+            self.atoms,
+            alpha=self.sparsity,
+            max_iter=2,
+            fit_algorithm="cd",
+            positive_code=True,
+            positive_dict=True,
+            random_state=self.seed,
+        )
         with warnings.catch_warnings(action="ignore"):
             self.dictionary_ = learner.fit(patches).components_.astype(np.float32)
         return self

@@ -8,10 +8,35 @@ from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp_features._banded import Banded, by_band
 
 # Zwicker's critical bands.
-BARK_EDGES_HZ = np.array([
-    0, 100, 200, 300, 400, 510, 630, 770, 920, 1080, 1270, 1480, 1720, 2000, 2320, 2700, 3150,
-    3700, 4400, 5300, 6400, 7700, 9500, 12000, 15500,
-])  # fmt: skip
+BARK_EDGES_HZ = np.array(
+    [
+        0,
+        100,
+        200,
+        300,
+        400,
+        510,
+        630,
+        770,
+        920,
+        1080,
+        1270,
+        1480,
+        1720,
+        2000,
+        2320,
+        2700,
+        3150,
+        3700,
+        4400,
+        5300,
+        6400,
+        7700,
+        9500,
+        12000,
+        15500,
+    ]
+)
 STATISTICS = ("mean", "variance", "skewness", "kurtosis", "min", "max", "median")
 _SPECTROGRAM = Spectrogram(window=1024 / 44100, hop=512 / 44100)
 

@@ -6,10 +6,13 @@ import cv2
 import numpy as np
 from pydantic import PositiveInt
 
-from mlsp.audio import bands
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
+from mlsp.audio.front_ends.bands import Bands
+from mlsp.audio.front_ends.base import FrontEnd
+from mlsp.audio.image import blur
 from mlsp.audio.noise import row_medians
-from mlsp.catalog import Recording
+from mlsp.plugin.recording import Recording
 from mlsp_features._matching import Template, TemplateMatching, pack, unpack
 
 _REACH, _MARGIN = 12, 4  # In pixels of the band image.
@@ -26,17 +29,18 @@ class Templates(TemplateMatching):
     name = "templates"
     source = "After teams beluga and windmills, 2013; the front end is ours"
 
+    front_end: FrontEnd = Bands()
     per_recording: PositiveInt = 8
 
-    def image_settings(self) -> str:
-        return "sharpened bands"
+    def image_key(self) -> str:
+        return self.cache_key("front_end")
 
     def image(self, clip: Clip) -> np.ndarray:
-        soft = bands.blur(bands.level(clip), 0.5, 0.5)
-        return soft - np.float32(0.8) * bands.blur(soft, 1.5, 1.5)
+        soft = blur(self.front_end.level(clip).heard, 0.5, 0.5)
+        return soft - np.float32(0.8) * blur(soft, 1.5, 1.5)
 
     def row_hz(self, sample_rate: int) -> np.ndarray:
-        return bands.centres(sample_rate)
+        return self.front_end.frequencies(sample_rate)
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
         super().prepare(recording, training=training)
@@ -45,18 +49,18 @@ class Templates(TemplateMatching):
 
     def candidates(self, clip: Clip) -> list[Template]:
         def cut() -> np.ndarray:
-            image, boxes = self.cached_image(clip), self._boxes(bands.level(clip))
+            image, boxes = self.cached_image(clip), self._boxes(self.front_end.level(clip).heard)
             return pack([Template(rows.start, image[rows, frames]) for rows, frames in boxes])
 
-        key = f"peak templates {self.code_key()} {self.per_recording}"
-        return unpack(clip.remember(key, cut, disk=self.is_built_in()))
+        key = f"peak templates {self.cache_key('front_end', 'per_recording')}"
+        return unpack(memo.remember(clip, key, cut, disk=self.is_built_in()))
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
         squares: np.ndarray = np.square(np.maximum(super().transform(recordings), 0))
         return squares
 
     def _boxes(self, level: np.ndarray) -> Iterator[tuple[slice, slice]]:
-        height = bands.blur(level, 1, 1.5)
+        height = blur(level, 1, 1.5)
         height -= row_medians(height)
         height -= np.maximum(row_medians(height.T).T, 0)  # Clicks and rain fill whole columns.
         untaken = height.copy()

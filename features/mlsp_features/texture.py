@@ -5,9 +5,11 @@ import functools
 import numpy as np
 import scipy.fft
 
-from mlsp.audio import bands
 from mlsp.audio.clip import Clip
 from mlsp.audio.filter_bank import triangular_bands
+from mlsp.audio.front_ends.bands import Bands
+from mlsp.audio.front_ends.base import FrontEnd
+from mlsp.audio.image import blur, row_quantiles
 from mlsp_features._banded import Banded, by_band
 
 _QUANTILES = (0.1, 0.9, 0.98, 1.0)
@@ -21,20 +23,25 @@ class Texture(Banded):
     name = "texture"
     source = "Ours"
 
+    front_end: FrontEnd = Bands()
+
     def layout(self, sample_rate: int) -> list[tuple[str, float]]:
-        hz = bands.centres(sample_rate)
+        hz = self.front_end.frequencies(sample_rate)
         levels = by_band(hz, *(f"q{100 * q:.0f}" for q in _QUANTILES), "std")
         return levels + by_band(_grouped(hz), *(f"pulse{p:.1f}" for p in _PULSE_EDGES_HZ[1:-1]))
 
     def measure(self, clip: Clip) -> np.ndarray:
-        level = bands.level(clip)
-        quantiles = bands.row_quantiles(bands.blur(level, 0.5, 0.5), _QUANTILES)
-        envelopes = _grouped(np.log1p(bands.power(clip) / bands.noise(clip)[:, 1:]))
+        level = self.front_end.level(clip).heard
+        quantiles = row_quantiles(blur(level, 0.5, 0.5), _QUANTILES)
+        envelopes = _grouped(
+            np.log1p(self.front_end.power(clip).heard / self.front_end.noise(clip)[:, 1:])
+        )
         envelopes -= envelopes.mean(axis=1, keepdims=True)
         length = max(2048, 1 << (envelopes.shape[1] - 1).bit_length())
         spectra = np.square(np.abs(scipy.fft.rfft(envelopes, length))) / envelopes.shape[1]
         levels = np.column_stack([quantiles, level.std(axis=1)])
-        features: np.ndarray = np.log(np.append(levels, spectra @ _pulse_bands(length).T) + 1e-9)
+        pulses = spectra @ _pulse_bands(length, self.front_end.frame_seconds()).T
+        features: np.ndarray = np.log(np.append(levels, pulses) + 1e-9)
         return features
 
 
@@ -45,5 +52,5 @@ def _grouped(rows: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
-def _pulse_bands(length: int) -> np.ndarray:
-    return triangular_bands(_PULSE_EDGES_HZ, np.fft.rfftfreq(length, bands.SPECTROGRAM.hop))
+def _pulse_bands(length: int, frame_seconds: float) -> np.ndarray:
+    return triangular_bands(_PULSE_EDGES_HZ, np.fft.rfftfreq(length, frame_seconds))

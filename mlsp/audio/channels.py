@@ -8,7 +8,7 @@ sum, once each frequency of each channel has been turned into step with the loud
 import cv2
 import numpy as np
 
-from mlsp.jit import compiled
+from mlsp._numeric.jit import compiled
 
 _FRAME_SECONDS = 0.023
 _LEAST_COHERENCE = 0.2
@@ -47,10 +47,10 @@ def _cut_frames(samples: np.ndarray, taper: np.ndarray, frames: np.ndarray) -> N
         start = (number - 1) * (len(taper) // 2)
         skipped = max(-start, 0)
         inside = samples[start + skipped : start + len(taper)]
-        weights, filled = taper[skipped:], frame[skipped:]
+        gains, filled = taper[skipped:], frame[skipped:]
         frame[:] = 0
         for at in range(len(inside)):
-            filled[at] = inside[at] * weights[at]
+            filled[at] = inside[at] * gains[at]
 
 
 @compiled

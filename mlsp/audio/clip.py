@@ -1,20 +1,18 @@
-"""A stretch of audio, and what has been computed from it."""
+"""A reference to a stretch of audio."""
 
 import functools
 import logging
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import soxr
 
-from mlsp import cache
-from mlsp.audio import decode
+from mlsp._plumbing import cache
+from mlsp._plumbing.files import file_digest
+from mlsp.audio import decode, memo
 from mlsp.audio.channels import mix_channels
 from mlsp.audio.info import Decoded, spans_text
-from mlsp.files import file_digest
 
 log = logging.getLogger("mlsp")
 
@@ -24,30 +22,64 @@ LEVEL_RMS = 0.05
 USABLE_SHARE_OF_RATE = 0.45
 _SILENCE = 256  # This many zeros in a row are not sound.
 
-_recent = threading.local()
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Mono audio in memory."""
+
+    values: np.ndarray = field(repr=False)
+    sample_rate: int
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return cache.digest(self.values, self.sample_rate)
 
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """A file, a window in a file (in seconds), or samples in memory.
+    """A file, a window in a file, or, through ``from_samples``, samples in memory.
 
-    ``sample_rate`` is the rate of analysis; None means the audio's own. Results for a file go to
-    the shared cache. Results for samples in memory live only as long as the clip. ``channels``
-    count from 1, and None means all.
+    Parameters
+    ----------
+    path : str or pathlib.Path, optional
+        An audio file.
+    start, end : float
+        The window, in seconds. By default, all of the file.
+    sample_rate : int, optional
+        The rate of analysis, in Hz. By default, the audio's own.
+    decoded : optional
+        Set by ``from_samples``.
+    channels : tuple of int, optional
+        Which to mix, counted from 1. By default, all.
+    cached : bool
+        Whether features of the clip go to the cache, which pays if they will be needed again.
+
+    Examples
+    --------
+    >>> path = mlsp.load_dataset(mlsp.make_demo_data("demo", recordings=16)).items[0].clip.path
+    >>> clip = mlsp.Clip(path, start=2.0, end=3.5)
+    >>> clip.seconds, clip.rate, clip.samples().shape
+    (1.5, 16000, (24000,))
     """
 
     path: Path | None = None
     start: float = 0.0
     end: float | None = None
     sample_rate: int | None = None
-    decoded: tuple[np.ndarray, int] | None = None
+    decoded: Samples | None = None
     channels: tuple[int, ...] | None = None
-    _results: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    cached: bool = True
+
+    def __post_init__(self) -> None:
+        if isinstance(self.path, str):
+            object.__setattr__(self, "path", Path(self.path))
 
     @classmethod
-    def from_samples(cls, samples: np.ndarray, sample_rate: int) -> "Clip":
-        """A clip of mono samples."""
-        return cls(decoded=(np.asarray(samples, np.float32), sample_rate))
+    def from_samples(cls, samples: np.ndarray, sample_rate: int, *, cached: bool = False) -> "Clip":
+        """A clip of mono samples, at a rate in Hz."""
+        # A cached clip is known by a digest of its samples, so the caller's array is copied.
+        values = np.array(samples, np.float32) if cached else np.asarray(samples, np.float32)
+        return cls(decoded=Samples(values, sample_rate), cached=cached)
 
     def at(self, sample_rate: int | None) -> "Clip":
         """The same audio, analysed at another rate. None changes nothing."""
@@ -56,7 +88,7 @@ class Clip:
 
     @property
     def native_rate(self) -> int:
-        return self.decoded[1] if self.decoded else self._info().sample_rate
+        return self.decoded.sample_rate if self.decoded else self._info().sample_rate
 
     @property
     def rate(self) -> int:
@@ -75,21 +107,20 @@ class Clip:
 
     def is_silent(self) -> bool:
         """Whether the audio is digital silence."""
-        return bool(self.remember("silent", lambda: np.array(not self.samples().any())))
+        return bool(memo.remember(self, "silent", lambda: np.array(not self.samples().any())))
 
     def identity(self) -> str:
         """A digest of the audio's content."""
-        if self.path is None:
-            return cache.digest(*self.decoded or ())
+        if self.decoded:
+            return self.decoded.digest
+        assert self.path is not None
         return cache.digest(file_digest(self.path), self.span(), *self.channels or ())
 
-    def sound_digest(self) -> str:
-        """A digest of the samples, equal for copies under any tags and lossless format.
-
-        It is empty for digital silence, which is no copy of anything.
-        """
-        samples = np.nan_to_num(self.raw())
-        return cache.digest(samples) if np.ptp(samples) else ""
+    def excerpt(self, first: int, last: int) -> "Clip":
+        """The samples from ``first`` up to ``last``, counted as ``span`` counts them."""
+        if self.decoded:
+            return replace(self, decoded=Samples(self.decoded.values[first:last], self.native_rate))
+        return replace(self, start=first / self.native_rate, end=last / self.native_rate)
 
     def read(self) -> Decoded:
         """The chosen channels of a file's clip, and the samples of the file that were lost."""
@@ -109,7 +140,7 @@ class Clip:
     def raw(self) -> np.ndarray:
         """The samples at their stored level, with channels mixed, at the native rate."""
         if self.decoded:
-            return self.decoded[0]
+            return self.decoded.values
         decoded = self.read()
         if decoded.lost:
             _warn_once(self.damage(decoded))
@@ -117,45 +148,7 @@ class Clip:
 
     def samples(self) -> np.ndarray:
         """Mono float32 at ``rate``, with NaN as silence, no offset and a fixed RMS level."""
-        return self.briefly("samples", self._prepare)
-
-    def briefly(self, what: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        """Keep a large result only until this thread turns to another clip."""
-        if getattr(_recent, "owner", None) is not self._results:
-            _recent.owner, _recent.values = self._results, {}
-        values: dict[str, np.ndarray] = _recent.values
-        key = self._key(what)
-        if key not in values:
-            values[key] = compute()
-            values[key].flags.writeable = False
-        return values[key]
-
-    def remember(
-        self, what: str, compute: Callable[[], np.ndarray], *, disk: bool = True
-    ) -> np.ndarray:
-        """A result that depends only on this audio and on what ``what`` describes."""
-        value = self.recall(what, disk=disk)
-        if value is None:
-            value = compute()
-            self.keep(what, value, disk=disk)
-        return value
-
-    def recall(self, what: str, *, disk: bool = True) -> np.ndarray | None:
-        """A result kept earlier, or None."""
-        key = self._key(what)
-        return self._results.get(key) if self.decoded else cache.get(key, disk=disk)
-
-    def keep(self, what: str, value: np.ndarray, *, disk: bool = True) -> None:
-        """Keep a result for ``recall``."""
-        if self.decoded:
-            self._results[self._key(what)] = value
-        else:
-            cache.put(self._key(what), value, disk=disk)
-
-    def _key(self, what: str) -> str:
-        if self.decoded:
-            return f"{self.rate} {what}"
-        return cache.digest(self.identity(), self.rate, what)
+        return memo.briefly(self, "samples", self._prepare)
 
     def _info(self) -> decode.AudioInfo:
         assert self.path is not None
@@ -164,7 +157,7 @@ class Clip:
     def span(self) -> tuple[int, int]:
         """The first sample, and the one after the last."""
         if self.decoded:
-            return 0, len(self.decoded[0])
+            return 0, len(self.decoded.values)
         info = self._info()
         last = info.frames if self.end is None else round(self.end * info.sample_rate)
         last = min(max(last, 1), info.frames)

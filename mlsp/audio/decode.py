@@ -18,21 +18,54 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
+from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.files import stamp, visible_files, write_bytes
 from mlsp.audio import triggered, wav
 from mlsp.audio.info import CONVERTED_TRIGGER, CUT_SHORT, JOINED_WAV, STALE_AIFF, AudioInfo, Decoded
-from mlsp.errors import MlspError, counted, some
-from mlsp.files import stamp, visible_files, write_bytes
 
 AUDIO_SUFFIXES = (
-    ".wav", ".flac", ".mp3", ".ogg", ".m4a", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".w64",
-    ".rf64", ".bwf", ".wave", ".caf", ".au", ".aac", ".mp2", ".wv", ".wma", ".amr", ".3gp", ".ape",
-    ".mka", ".spx",
-)  # fmt: skip
+    ".wav",
+    ".flac",
+    ".mp3",
+    ".ogg",
+    ".m4a",
+    ".oga",
+    ".opus",
+    ".aif",
+    ".aiff",
+    ".aifc",
+    ".w64",
+    ".rf64",
+    ".bwf",
+    ".wave",
+    ".caf",
+    ".au",
+    ".aac",
+    ".mp2",
+    ".wv",
+    ".wma",
+    ".amr",
+    ".3gp",
+    ".ape",
+    ".mka",
+    ".spx",
+)
 # Recorders' closed formats, and video, whose sound is read only if the file is named.
 PASSED_OVER_SUFFIXES = (
-    ".w4v", ".wac", ".sud", ".zc", ".dss", ".ds2", ".raw", ".pcm",
-    ".mp4", ".mov", ".avi", ".mkv", ".webm",
-)  # fmt: skip
+    ".w4v",
+    ".wac",
+    ".sud",
+    ".zc",
+    ".dss",
+    ".ds2",
+    ".raw",
+    ".pcm",
+    ".mp4",
+    ".mov",
+    ".avi",
+    ".mkv",
+    ".webm",
+)
 _OGG_PAGE = re.compile(rb"OggS\0.{9}(.{4})(.{4})", re.DOTALL)  # A serial, and a page number.
 _OGG_PAGE_BYTES, _OGG_PLACES_TRIED = 65_307, 8
 _UNKNOWN_LENGTH = 2**62

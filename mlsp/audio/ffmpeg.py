@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
+from mlsp._plumbing.errors import MlspError
 from mlsp.audio.info import CUT_SHORT, AudioInfo, Decoded, PacketIndex, Span
-from mlsp.errors import MlspError
 
 # No playlists: a file must never make FFmpeg open another, or an address.
 _OPTIONS = {

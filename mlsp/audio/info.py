@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlsp._plumbing.errors import some
 from mlsp.audio.triggered import Pauses
-from mlsp.errors import some
 
 Span = tuple[int, int]  # From one sample up to another.
 

@@ -10,13 +10,20 @@ import numpy as np
 import scipy.fft
 import soxr
 
+from mlsp._plumbing import cache
+from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio.clip import Clip
-from mlsp.parallel import parallel_map
 
 _RATE, _SECONDS = 8_000, 5
 _BINS = np.linspace(200 * _SECONDS, 3_000 * _SECONDS, 256).astype(int)
 _ALIKE = 0.6  # Unrelated clips give 0 ± 0.05 from 0.1 s up, and more when shorter.
 _ROWS_AT_ONCE = 512
+
+
+def sound_digest(samples: np.ndarray) -> str:
+    """Equal for exact copies, under any tags and lossless format. Empty for digital silence."""
+    finite = np.nan_to_num(samples, nan=0, posinf=0, neginf=0)
+    return cache.digest(finite) if np.ptp(finite) else ""
 
 
 def copy_groups(clips: Sequence[Clip | None]) -> np.ndarray:

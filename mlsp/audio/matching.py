@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.fft
 
+from mlsp._numeric.simd import LANES, aligned_zeros
 from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, integrate, match_blocks
-from mlsp.simd import LANES, aligned_zeros
 
 _SMALLEST_BLOCK = 128
 _BLOCK_TO_WIDTH = 6  # Shorter blocks overlap too much, and longer ones overflow the cache.
@@ -23,14 +23,21 @@ class TemplateBank:
 
     Parameters
     ----------
-    patches
+    patches : sequence of numpy.ndarray
         The templates, each of shape (rows, frames).
-    tops
+    tops : sequence of int
         For each template, the image row where its first row belongs.
-    image_rows
+    image_rows : int
         The height of the images to be matched.
-    shift
+    shift : int
         How many rows a template may move up or down.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(size=(20, 300))
+    >>> bank = mlsp.TemplateBank([image[5:12, 40:60]], [5], image_rows=20, shift=1)
+    >>> bank.match([image]).round(3)
+    array([[1.]], dtype=float32)
     """
 
     def __init__(
@@ -115,9 +122,19 @@ class _Group:
             integrate(blocks, integrals)
             best = np.full((len(self.layout), LANES), -1, np.float32)
             match_blocks(
-                spectra, integrals, starts, lengths, self.hop, self.spectra, self.layout,
-                self.twiddles, self.bit_reversed, sums, products, best,
-            )  # fmt: skip
+                spectra,
+                integrals,
+                starts,
+                lengths,
+                self.hop,
+                self.spectra,
+                self.layout,
+                self.twiddles,
+                self.bit_reversed,
+                sums,
+                products,
+                best,
+            )
             for lane, (index, _) in enumerate(batch):
                 np.maximum(result[index], best[:, lane], out=result[index])
         return result

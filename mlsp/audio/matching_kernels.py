@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from mlsp.jit import compiled
-from mlsp.simd import LANES, if_greater, load, narrow, splat, store
+from mlsp._numeric.jit import compiled
+from mlsp._numeric.simd import LANES, if_greater, load, narrow, splat, store
 
 Complex = tuple[Any, Any]  # Two vectors.
 COMPLEX = 2 * LANES

@@ -8,20 +8,37 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
-from mlsp import limits
+from mlsp._plumbing import limits
+from mlsp._plumbing.component import Component
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.filter_bank import FilterBank
-from mlsp.component import Component
 
-SampleRate = Annotated[int, Field(ge=limits.LOWEST_RATE, le=768_000)]
+SampleRate = Annotated[int, Field(ge=limits.LOWEST_RATE, le=limits.HIGHEST_RATE)]
 
 
 class Spectrogram(Component):
-    """Settings of a magnitude spectrogram. ``window`` and ``hop`` are in seconds.
+    """Settings of a magnitude spectrogram. ``of(clip)`` gives the array (rows, frames).
 
     Frames are not centred: N samples give ``1 + (N - window) // hop`` of them, and a clip shorter
-    than one frame is padded with silence. The Nyquist bin is dropped, so 512 samples give 256
-    rows. ``sample_rate`` pins a rate; without it the data's is used.
+    than one frame is padded with silence. The Nyquist bin is dropped, so 512 samples give 256 rows.
+
+    Parameters
+    ----------
+    window, hop : float
+        A frame's length, and the step to the next, in seconds.
+    taper : {"hann", "hamming"}
+        The shape of a frame.
+    sample_rate : int, optional
+        Resample to this rate, in Hz. By default the clip's is used.
+
+    Examples
+    --------
+    >>> clip = mlsp.Clip.from_samples(np.sin(2 * np.pi * 1000 * np.arange(16_000) / 16_000), 16_000)
+    >>> spectrogram = mlsp.Spectrogram(window=0.032, hop=0.016)
+    >>> magnitudes = spectrogram.of(clip)
+    >>> magnitudes.shape, float(spectrogram.frequencies(clip.rate)[magnitudes[:, 0].argmax()])
+    ((256, 61), 1000.0)
     """
 
     family = "spectrogram"
@@ -41,8 +58,18 @@ class Spectrogram(Component):
 
     def frequencies(self, rate: int) -> np.ndarray:
         """Each row's frequency in Hz."""
+        rows, spacing_hz = self.rows_and_spacing(rate)
+        return np.arange(rows) * spacing_hz
+
+    def rows_and_spacing(self, rate: int) -> tuple[int, float]:
+        """How many rows there are, and the Hz from one to the next."""
         length = self.sizes(rate)[2]
-        return np.arange(length // 2) * ((self.sample_rate or rate) / length)
+        return length // 2, (self.sample_rate or rate) / length
+
+    def times(self, rate: int, frames: int) -> np.ndarray:
+        """The middle of each frame, in seconds from the start of the clip."""
+        window, hop, _ = self.sizes(rate)
+        return (np.arange(frames) * hop + window / 2) / (self.sample_rate or rate)
 
     def frame_seconds(self, rate: int) -> float:
         """The hop, as rounded to whole samples."""
@@ -51,7 +78,7 @@ class Spectrogram(Component):
     def of(self, clip: Clip) -> np.ndarray:
         """The clip's magnitudes, as read-only float32."""
         clip = clip.at(self.sample_rate)
-        return clip.briefly(self.cache_key(), lambda: self._gather(clip, _magnitudes))
+        return memo.briefly(clip, self.cache_key(), lambda: self._gather(clip, _magnitudes))
 
     def band_power(self, clip: Clip, bands: FilterBank) -> np.ndarray:
         """Power in each band, without building the whole spectrogram."""

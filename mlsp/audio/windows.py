@@ -9,6 +9,7 @@ import numpy as np
 SLIVER = 0.25
 # A model is trusted on windows from half to one and a half times the length that it trained on.
 _SHORTEST_SHARE, _LONGEST_SHARE = 0.5, 1.5
+_SHORTEST_SHARE_TO_JUDGE, _ALWAYS_LONG_ENOUGH_SECONDS = 0.1, 0.5
 
 
 class Tiling(NamedTuple):
@@ -40,6 +41,11 @@ class Tiling(NamedTuple):
         if first < last == self.windows and self.frames - ends[-1] < SLIVER * self.length:
             ends[-1] = self.frames
         return starts, ends
+
+
+def is_too_short(seconds: float, trained_seconds: float) -> bool:
+    """Whether a recording is a sliver, in which a model would find what is not there."""
+    return seconds < min(_SHORTEST_SHARE_TO_JUDGE * trained_seconds, _ALWAYS_LONG_ENOUGH_SECONDS)
 
 
 def stretches_to_score(

@@ -3,21 +3,30 @@
 import cv2
 import numpy as np
 
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.noise import whiten_for_features
 from mlsp.bags.segmenter import Segmenter
 
 _PROFILE = ("gini", "mean", "variance", "skewness", "kurtosis", "max")
 SHAPE = (
-    "min-frequency", "max-frequency", "bandwidth", "duration",
-    "area", "perimeter", "non-compactness", "rectangularity",
-)  # fmt: skip
+    "min-frequency",
+    "max-frequency",
+    "bandwidth",
+    "duration",
+    "area",
+    "perimeter",
+    "non-compactness",
+    "rectangularity",
+)
 _DIRECTIONS = 16
 NAMES = (
     *(f"{axis}-{statistic}" for statistic in _PROFILE for axis in ("freq", "time")),
-    "mask-mean", "mask-stddev", *SHAPE,
+    "mask-mean",
+    "mask-stddev",
+    *SHAPE,
     *(f"gradient-{direction}" for direction in range(_DIRECTIONS)),
-)  # fmt: skip
+)
 _WEAKEST_GRADIENT = 0.01
 _BLUR_REACH = 4  # Of the 7 × 7 blur and the Sobel kernel together.
 
@@ -27,7 +36,7 @@ def segment_descriptors(clip: Clip, segmenter: Segmenter) -> np.ndarray:
 
     def compute() -> np.ndarray:
         image = whiten_for_features(segmenter.spectrogram.of(clip))
-        labels = segmenter.labels(clip)
+        labels = segmenter.regions(clip)
         rows = []
         for number, (first, last, low, high) in enumerate(segmenter.boxes(clip), start=1):
             top = max(low - _BLUR_REACH, 0)
@@ -35,7 +44,7 @@ def segment_descriptors(clip: Clip, segmenter: Segmenter) -> np.ndarray:
             rows.append(describe(image[crop], labels[crop] == number, top, len(image)))
         return np.array(rows).reshape(-1, len(NAMES))
 
-    return clip.remember(f"descriptors {segmenter.key()}", compute)
+    return memo.remember(clip, f"descriptors {segmenter.key()}", compute)
 
 
 def describe(image: np.ndarray, mask: np.ndarray, top: int, all_rows: int) -> np.ndarray:
@@ -75,9 +84,12 @@ def _shape(mask: np.ndarray, rows: np.ndarray) -> list[float]:
     low, high = rows[mask.any(axis=1)][[0, -1]]
     duration, area = mask.shape[1], mask.sum()
     mixed = cv2.morphologyEx(
-        mask.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8),
-        borderType=cv2.BORDER_CONSTANT, borderValue=(0,),
-    )  # fmt: skip
+        mask.astype(np.uint8),
+        cv2.MORPH_GRADIENT,
+        np.ones((3, 3), np.uint8),
+        borderType=cv2.BORDER_CONSTANT,
+        borderValue=(0,),
+    )
     perimeter = np.count_nonzero(mixed) / 2
     rectangularity = area / (max(high - low, 1) * duration)  # One row has no bandwidth.
     return [low, high, high - low, duration, area, perimeter, perimeter**2 / area, rectangularity]

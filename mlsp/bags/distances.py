@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from mlsp.jit import compiled
-from mlsp.parallel import parallel_map
-from mlsp.simd import LANES, aligned_zeros, if_greater, load, splat, store
+from mlsp._numeric.jit import compiled
+from mlsp._numeric.simd import LANES, aligned_zeros, if_greater, load, splat, store
+from mlsp._plumbing.parallel import parallel_map
 
 _INSTANCES_PER_TASK = 512
 _GROUP = 4 * LANES  # Four vectors at once hide the latency of each sum.
@@ -19,10 +19,27 @@ def hausdorff(
     *,
     kind: Literal["average", "maximal"] = "average",
 ) -> np.ndarray:
-    """Hausdorff distances (Briggs et al. 2012, III B): (bags, others). No bag may be empty.
+    """Compute Hausdorff distances between bags (Briggs et al. 2012, III B).
 
-    With d(a, B) the Euclidean distance from an instance to the nearest in B, the maximal distance
-    is the largest of all d(a, B) and d(b, A), and the average distance is their mean.
+    Parameters
+    ----------
+    bags : sequence of numpy.ndarray, each of shape (instances, features)
+        None may be empty.
+    others : sequence of numpy.ndarray, optional
+        The bags to measure to. By default, ``bags`` themselves.
+    kind : {"average", "maximal"}
+        With d(a, B) the Euclidean distance from an instance to the nearest in B, the mean or the
+        largest of all d(a, B) and d(b, A).
+
+    Returns
+    -------
+    numpy.ndarray, shape (bags, others)
+        In the units of the features.
+
+    Examples
+    --------
+    >>> mlsp.hausdorff([np.array([[0.0], [4.0]])], [np.array([[1.0]])], kind="maximal")
+    array([[3.]], dtype=float32)
     """
     combine = np.add if kind == "average" else np.maximum
     there = directed(bags, bags if others is None else others, combine)

@@ -5,8 +5,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from mlsp.jit import compiled
-from mlsp.trees import LEAF, Trees
+from mlsp._numeric.jit import compiled
+from mlsp._numeric.trees import LEAF, Trees
 
 _PIXELS_PER_TILE = 16_384
 
@@ -60,9 +60,17 @@ class PixelFeatures:
         trees.check(len(self.offsets))
         totals = np.zeros((self.rows, self.stride))
         _walk(
-            self.planes, self.offsets, self.masks, self.frames, trees.roots_, trees.feature_,
-            trees.threshold_, trees.children_, trees.values_, totals,
-        )  # fmt: skip
+            self.planes,
+            self.offsets,
+            self.masks,
+            self.frames,
+            trees.roots_,
+            trees.feature_,
+            trees.threshold_,
+            trees.children_,
+            trees.values_,
+            totals,
+        )
         return totals[:, : self.frames] / len(trees.roots_)
 
 

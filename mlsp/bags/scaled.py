@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlsp.scaling import Scaler
+from mlsp._numeric.scaling import Scaler
 
 
 def scale_bags(bags: Sequence[np.ndarray], scaler: Scaler) -> list[np.ndarray]:

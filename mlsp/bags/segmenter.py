@@ -7,19 +7,22 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from mlsp import state
+from mlsp._plumbing import state
+from mlsp._plumbing.component import Component
+from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.plugin_files import FEATURES_ENTRY_POINT
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.spectrogram import Spectrogram
-from mlsp.component import Component
 from mlsp.data.dataset import Item
 from mlsp.data.outputs import SEGMENTER, replacing
-from mlsp.files import PathLike
 
 
 class Segmenter(Component):
     """Finds sounds in a spectrogram. Segments under ``min_pixels`` are dropped."""
 
     family = "segmenter"
+    entry_point = FEATURES_ENTRY_POINT
 
     spectrogram: Spectrogram = Spectrogram()
     min_pixels: Annotated[int, Field(ge=1)] = 100
@@ -40,15 +43,31 @@ class Segmenter(Component):
         """What, besides the audio, the segments depend on."""
         return self.cache_key()
 
-    def labels(self, clip: Clip) -> np.ndarray:
+    def regions(self, clip: Clip) -> np.ndarray:
         """An image with 0 for background and each segment's number from 1."""
         rows = len(self.spectrogram.frequencies(clip.rate))
-        packed = clip.remember(f"mask {self.key()}", lambda: np.packbits(self._mask(clip), axis=0))
+        packed = memo.remember(
+            clip, f"mask {self.key()}", lambda: np.packbits(self._mask(clip), axis=0)
+        )
         return _components(np.unpackbits(packed, axis=0, count=rows))[0]
 
     def boxes(self, clip: Clip) -> np.ndarray:
         """Each segment's first and last frame, and lowest and highest row: (segments, 4)."""
-        return clip.remember(f"boxes {self.key()}", lambda: _components(self.labels(clip) > 0)[1])
+        return memo.remember(
+            clip, f"boxes {self.key()}", lambda: _components(self.regions(clip) > 0)[1]
+        )
+
+    def extents(self, clip: Clip) -> np.ndarray:
+        """``boxes`` as start and end in the clip's seconds, and lowest and highest Hz."""
+        first, last, low, high = self.boxes(clip).T
+        frame, hz = (
+            self.spectrogram.frame_seconds(clip.rate),
+            self.spectrogram.frequencies(clip.rate),
+        )
+        origin = (self.spectrogram.window - frame) / 2
+        return np.column_stack(
+            [origin + first * frame, origin + (last + 1) * frame, hz[low], hz[high]]
+        )
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write the fitted segmenter, for recipes and for ``mlsp segment --segmenter``."""
@@ -56,10 +75,10 @@ class Segmenter(Component):
             partial.write_bytes(state.dumps("segmenter", {}, self))
 
     def _mask(self, clip: Clip) -> np.ndarray:
-        labels = _components(self.select(self.scores(clip)))[0]
-        large = np.bincount(labels.ravel()) >= self.min_pixels
+        regions = _components(self.select(self.scores(clip)))[0]
+        large = np.bincount(regions.ravel()) >= self.min_pixels
         large[0] = False
-        return large[labels]
+        return large[regions]
 
 
 def load_segmenter(path: PathLike) -> Segmenter:
@@ -68,7 +87,7 @@ def load_segmenter(path: PathLike) -> Segmenter:
 
 
 def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Label image and boxes of the 8-connected regions."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
+    """Numbered image and boxes of the 8-connected regions."""
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
     left, top, width, height = stats[1:, :4].T
-    return labels, np.stack([left, left + width - 1, top, top + height - 1], axis=1)
+    return regions, np.stack([left, left + width - 1, top, top + height - 1], axis=1)

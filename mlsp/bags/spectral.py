@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.linalg
 
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.bags import descriptors
 from mlsp.bags.segmenter import Segmenter
@@ -14,8 +15,11 @@ NAMES = (
     *descriptors.SHAPE,
     *(f"{kind}-{n}" for kind in ("mfcc", "delta-mfcc", "lpcc") for n in range(1, _CEPSTRA + 1)),
     *(f"sub-band-energy-{band}" for band in range(_SUB_BANDS)),
-    "sub-band-entropy", "centroid", "roll-off", "flux",
-)  # fmt: skip
+    "sub-band-entropy",
+    "centroid",
+    "roll-off",
+    "flux",
+)
 _FLOOR = 1e-6  # Of a frame's peak power. Outside the segment's band there is nothing.
 
 
@@ -35,7 +39,7 @@ def spectral_descriptors(clip: Clip, segmenter: Segmenter) -> np.ndarray:
         rate = segmenter.spectrogram.sample_rate or clip.rate
         return np.hstack([shapes, describe_spectra(pieces, rate)])
 
-    return clip.remember(f"spectral descriptors {segmenter.key()}", compute)
+    return memo.remember(clip, f"spectral descriptors {segmenter.key()}", compute)
 
 
 def describe_spectra(pieces: list[np.ndarray], rate: int) -> np.ndarray:

@@ -9,7 +9,12 @@ import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from mlsp import cache
+from mlsp._numeric.trees import Trees, grow_tree, tree_arrays, tree_seeds
+from mlsp._plumbing import cache
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import file_digest
+from mlsp._plumbing.parallel import parallel_map
+from mlsp._plumbing.roles import FileName
 from mlsp.audio.clip import Clip
 from mlsp.audio.noise import whiten_for_segmentation
 from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012, Spectrogram
@@ -17,10 +22,6 @@ from mlsp.bags.pixel_features import PixelFeatures
 from mlsp.bags.segmenter import Segmenter, load_segmenter
 from mlsp.data.dataset import Item
 from mlsp.data.masks import BIRD, RATE, read_mask
-from mlsp.errors import MlspError
-from mlsp.files import file_digest
-from mlsp.parallel import parallel_map
-from mlsp.trees import Trees, grow_tree, tree_arrays, tree_seeds
 
 log = logging.getLogger("mlsp")
 
@@ -153,6 +154,8 @@ class ContestPixelForest(PixelForest):
 
 # The 2012 form, held small enough to train in a minute and to ship.
 SHIPPED_SETTINGS = PixelForest(max_depth=10, max_examples=100_000)
+# The contest's segmenter. It is trained again in every fold, so it learns from fewer pixels.
+DEFAULT_SEGMENTER = ContestPixelForest(max_examples=30_000)
 
 
 class SavedSegmenter(Segmenter):
@@ -160,7 +163,7 @@ class SavedSegmenter(Segmenter):
 
     name = "saved"
 
-    file: str | None = None
+    file: FileName = None
 
     def fit(self, items: Sequence[Item], seed: int = 0) -> Segmenter:
         return load_segmenter(self.file or SHIPPED)

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 import mlsp
+from mlsp._plumbing.errors import MlspError
 from mlsp.cli import contest, explore, segments, survey
 from mlsp.cli.output import printable
-from mlsp.errors import MlspError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,12 +22,17 @@ app = typer.Typer(
 _PANELS = {
     "Start": (explore.demo, explore.check, explore.features, explore.recipes),
     "Contests": (
-        contest.cv, contest.submit, contest.score, contest.blend, contest.leaderboard,
-        contest.ablate, contest.split,
+        contest.cv,
+        contest.submit,
+        contest.score,
+        contest.blend,
+        contest.leaderboard,
+        contest.ablate,
+        contest.split,
     ),
     "Segments": (segments.segment, segments.bags),
     "Surveys": (survey.train, survey.scan, survey.accept, survey.evaluate),
-}  # fmt: skip
+}
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)

@@ -1,20 +1,15 @@
 """Commands for entering, judging and hosting contests."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 import mlsp
+from mlsp._plumbing import choices
+from mlsp._plumbing.files import check_new_folder
 from mlsp.cli import options as o
 from mlsp.cli.output import say, show_evaluation, show_json, show_leaderboard, show_table
-from mlsp.files import check_new_folder
-
-
-class Space(StrEnum):
-    linear = "linear"
-    log = "log"
 
 
 def cv(
@@ -22,7 +17,7 @@ def cv(
     recipe: o.Recipe = None,
     features: o.Features = None,
     folds: o.Folds = None,
-    group_by: o.GroupBy = o.Grouping.group,
+    group_by: o.GroupBy = "group",
     oof: Annotated[Path | None, Option(help="Write the out-of-fold predictions here.")] = None,
     export_features: Annotated[
         Path | None, Option(help="Write each fold's feature matrix into this new folder.")
@@ -33,6 +28,8 @@ def cv(
     weights: o.Weights = None,
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
+    layout: o.Layout = None,
+    metric: o.Metric = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
@@ -40,15 +37,23 @@ def cv(
     """Cross-validate a recipe."""
     from mlsp.data.outputs import PREDICTIONS, check_outputs, report_kind
 
-    dataset = o.load(data, window, min_overlap)
+    dataset = o.load(data, layout, plugin, window, min_overlap)
     inputs = [*dataset.files(), recipe, weights, *(plugin or ())]
     check_outputs({PREDICTIONS: oof, report_kind("cv"): report}, inputs, force=force)
     if export_features:
         check_new_folder(export_features)
     result = mlsp.cross_validate(
-        dataset, recipe, features=features, plugins=plugin or (), weights=weights, folds=folds,
-        group_by=group_by.value, seed=seed, jobs=jobs,
-    )  # fmt: skip
+        dataset,
+        recipe,
+        features=features,
+        plugins=plugin or (),
+        weights=weights,
+        folds=folds,
+        metric=metric,
+        group_by=group_by,
+        seed=seed,
+        jobs=jobs,
+    )
     about = {
         "recipe": result.recipe.name,
         "folds": result.folds.nunique(),
@@ -79,19 +84,29 @@ def submit(
     force: o.Force = False,
     plugin: o.Plugins = None,
     weights: o.Weights = None,
+    layout: o.Layout = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Fit on the labelled recordings, predict the hidden ones, and write a submission."""
-    dataset = mlsp.load_dataset(data)
+    dataset = o.load(data, layout, plugin)
     if output is None:
         output = Path("submissions")
         output.mkdir(exist_ok=True)
     entry = mlsp.submit(
-        dataset, output, recipe, features=features, plugins=plugin or (), weights=weights,
-        like=like, wide=wide, force=force, seed=seed, jobs=jobs,
-    )  # fmt: skip
+        dataset,
+        output,
+        recipe,
+        features=features,
+        plugins=plugin or (),
+        weights=weights,
+        like=like,
+        wide=wide,
+        force=force,
+        seed=seed,
+        jobs=jobs,
+    )
     rows, recordings = len(entry.table), len(entry.predictions)
     if as_json:
         show_json(
@@ -109,12 +124,14 @@ def submit(
 def score(
     file: Annotated[Path, Argument(help="A submission.", show_default=False)],
     answers: o.Answers,
+    metric: o.Metric = None,
+    plugin: o.Plugins = None,
     as_json: o.Json = False,
 ) -> None:
     """Validate and score one submission."""
     from mlsp.contest.mlsp2013 import CAVEAT
 
-    result = mlsp.score(file, answers)
+    result = mlsp.score(file, answers, metric=metric, plugins=plugin or ())
     placing = {"place_2013": result.place_2013, "note": CAVEAT} if result.place_2013 else {}
     show_evaluation(result, as_json, None, **placing)
     if placing and not as_json:
@@ -129,12 +146,14 @@ def blend(
         Path, Option("--output", "-o", help="The file to write.", show_default=False)
     ],
     weight: Annotated[list[float] | None, Option(help="One for each file, in order.")] = None,
-    space: Annotated[Space, Option(help="Average the scores, or their logarithms.")] = Space.linear,
+    space: Annotated[
+        choices.Space, Option(help="Average the scores, or their logarithms.")
+    ] = "linear",
     force: o.Force = False,
     as_json: o.Json = False,
 ) -> None:
     """Blend several submission files into one."""
-    table = mlsp.blend(files, output, weights=weight, space=space.value, force=force)
+    table = mlsp.blend(files, output, weights=weight, space=space, force=force)
     if as_json:
         show_json({"file": output, "rows": len(table)})
     else:
@@ -148,13 +167,22 @@ def leaderboard(
     resamples: o.Resamples = 1000,
     report: o.Report = None,
     force: o.Force = False,
+    metric: o.Metric = None,
+    plugin: o.Plugins = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Rank a folder of submissions on the public and private parts."""
     board = mlsp.leaderboard(
-        folder, answers, public=public, resamples=resamples, seed=seed or 0, jobs=jobs
+        folder,
+        answers,
+        public=public,
+        metric=metric,
+        plugins=plugin or (),
+        resamples=resamples,
+        seed=seed or 0,
+        jobs=jobs,
     )
     show_leaderboard(board, as_json)
     if report:
@@ -170,7 +198,7 @@ def ablate(
     ] = None,
     folds: o.Folds = None,
     repeats: Annotated[int, Option(help="How many times to draw the folds.")] = 2,
-    group_by: o.GroupBy = o.Grouping.group,
+    group_by: o.GroupBy = "group",
     resamples: o.Resamples = 1000,
     write_recipe: Annotated[Path | None, Option(help="Save the best subset as a recipe.")] = None,
     report: o.Report = None,
@@ -179,6 +207,8 @@ def ablate(
     weights: o.Weights = None,
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
+    layout: o.Layout = None,
+    metric: o.Metric = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
@@ -188,27 +218,42 @@ def ablate(
 
     if compare and (recipe or features):
         raise BadParameter("--compare takes whole recipes, so it excludes --recipe and --features.")
-    dataset = o.load(data, window, min_overlap)
+    dataset = o.load(data, layout, plugin, window, min_overlap)
     rivals = [name.strip() for name in (compare or "").split(",") if name.strip()]
     inputs = [*dataset.files(), recipe, weights, *rivals, *(plugin or ())]
     check_outputs({RECIPE: write_recipe, report_kind("ablate"): report}, inputs, force=force)
     shared: dict[str, Any] = {
-        "plugins": plugin or (), "weights": weights, "folds": folds, "group_by": group_by.value,
-        "repeats": repeats, "resamples": resamples, "seed": seed, "jobs": jobs,
-    }  # fmt: skip
+        "plugins": plugin or (),
+        "weights": weights,
+        "folds": folds,
+        "group_by": group_by,
+        "metric": metric,
+        "repeats": repeats,
+        "resamples": resamples,
+        "seed": seed,
+        "jobs": jobs,
+    }
     if compare:
         result = mlsp.compare_recipes(dataset, rivals, **shared)
     else:
         result = mlsp.ablate(dataset, recipe, features=features, **shared)
     if as_json:
         show_json(
-            {"comparisons": result.table, "costs": result.costs, "per_species": result.per_species}
+            {
+                "metric": result.metric.name,
+                "comparisons": result.table,
+                "costs": result.costs,
+                "per_species": result.per_species,
+            }
         )
     else:
         best = result.table["note"] != ""
         marked = result.table.assign(name=result.table["name"] + best.map({True: " *", False: ""}))
-        title = f"Micro-AUC, and its change from the first row (* {result.table['note'].max()})"
-        show_table(marked.drop(columns=["note", "mean_average_precision"]), title)
+        title = (
+            f"{result.metric}, and its change from the first row (* {result.table['note'].max()})"
+        )
+        hidden = {"note", "mean_average_precision"} - {result.metric.name}
+        show_table(marked.drop(columns=list(hidden)), title)
         show_table(result.costs, "Cost")
         effects = result.per_species.query("change_low > 0 or change_high < 0")
         largest = effects.sort_values("change", key=abs, ascending=False).head(10)
@@ -231,9 +276,11 @@ def split(
     public_share: Annotated[
         float, Option(help="The public share of the rest.", show_default="a third")
     ] = 1 / 3,
-    group_by: o.GroupBy = o.Grouping.group,
+    group_by: o.GroupBy = "group",
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
+    layout: o.Layout = None,
+    plugin: o.Plugins = None,
     seed: Annotated[
         int | None, Option(min=0, help="Default: a secret one, which is kept beside the answers.")
     ] = None,
@@ -242,9 +289,15 @@ def split(
 ) -> None:
     """Turn labelled data into a contest with hidden answers."""
     contest = mlsp.split(
-        o.load(data, window, min_overlap), output, answers=answers, train_share=train_share,
-        public_share=public_share, group_by=group_by.value, seed=seed, jobs=jobs,
-    )  # fmt: skip
+        o.load(data, layout, plugin, window, min_overlap),
+        output,
+        answers=answers,
+        train_share=train_share,
+        public_share=public_share,
+        group_by=group_by,
+        seed=seed,
+        jobs=jobs,
+    )
     counts = {
         str(part).lower(): n for part, n in contest.assignments["part"].value_counts().items()
     }

@@ -29,6 +29,8 @@ def check(
     data: o.Data,
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
+    layout: o.Layout = None,
+    plugin: o.Plugins = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -36,7 +38,9 @@ def check(
 
     The exit status is 1 if any problem is an error.
     """
-    result = mlsp.check(data, jobs=jobs, window=window, min_overlap=min_overlap)
+    result = mlsp.check(
+        data, jobs=jobs, window=window, min_overlap=min_overlap, layout=layout, plugins=plugin or ()
+    )
     if as_json:
         show_json(
             {

@@ -1,22 +1,15 @@
 """Options that mean the same in every command."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import mlsp
+from mlsp._plumbing import choices
 
 if TYPE_CHECKING:
     from mlsp.data.dataset import Dataset
-
-
-class Grouping(StrEnum):
-    group = "group"
-    site = "site"
-    file = "file"
-    none = "none"
 
 
 Data = Annotated[Path, Argument(help="A data folder, in any layout.", show_default=False)]
@@ -32,7 +25,8 @@ Features = Annotated[
     str | None, Option("--features", metavar="A,B,C", help="Use these feature sets instead.")
 ]
 Plugins = Annotated[
-    list[Path] | None, Option("--plugin", help="A Python file of your plugins. May be repeated.")
+    list[Path] | None,
+    Option("--plugin", help="A Python file of your plugins, layouts or metrics. May be repeated."),
 ]
 Weights = Annotated[Path | None, Option("--weights", help="An ONNX or TFLite embedding network.")]
 ManyWeights = Annotated[
@@ -48,10 +42,23 @@ Force = Annotated[
 Report = Annotated[Path | None, Option("--report", help="Also write a self-contained HTML page.")]
 Answers = Annotated[Path, Option("--answers", help="A perfect submission.", show_default=False)]
 Resamples = Annotated[int, Option("--resamples", help="Bootstrap resamples.")]
+Layout = Annotated[
+    str | None, Option("--layout", metavar="NAME", help="The data's layout. Default: as it looks.")
+]
+Metric = Annotated[
+    str | None,
+    Option(
+        "--metric",
+        metavar="NAME",
+        help="What to rank by and give intervals for. Default: micro_auc.",
+    ),
+]
 Folds = Annotated[
     int | None, Option("--folds", help="Make this many folds. Default: the data's own, or 5.")
 ]
-GroupBy = Annotated[Grouping, Option("--group-by", help="What must stay on one side of a split.")]
+GroupBy = Annotated[
+    choices.GroupBy, Option("--group-by", help="What must stay on one side of a split.")
+]
 Window = Annotated[
     float | None,
     Option("--window", help="Seconds in a window cut from Raven or Audacity files. Default: 5."),
@@ -65,6 +72,14 @@ MinOverlap = Annotated[
 ]
 
 
-def load(data: Path, window: float | None, min_overlap: float | None) -> "Dataset":
+def load(
+    data: Path,
+    layout: str | None,
+    plugins: list[Path] | None,
+    window: float | None = None,
+    min_overlap: float | None = None,
+) -> "Dataset":
     """The data set that a command names."""
-    return mlsp.load_dataset(data, window=window, min_overlap=min_overlap)
+    return mlsp.load_dataset(
+        data, window=window, min_overlap=min_overlap, layout=layout, plugins=plugins or ()
+    )

@@ -60,24 +60,37 @@ def show_evaluation(
 ) -> None:
     """Print per-species and overall scores."""
     species = result.per_species if species is None else species
-    low, high = result.interval
+    chosen, (low, high) = result.metric.name, result.interval
     if as_json:
         show_json(
-            {**result.scores, "micro_auc_interval": [low, high], **extra, "per_species": species}
+            {
+                "metric": chosen,
+                **result.scores,
+                f"{chosen}_interval": [low, high],
+                **extra,
+                "per_species": species,
+            }
         )
         return
     show_table(species)
     for name, value in result.scores.items():
-        spread = f"  (95% interval {low:.4f} to {high:.4f})" if name == "micro_auc" else ""
+        spread = f"  (95% interval {low:.4f} to {high:.4f})" if name == chosen else ""
         say(f"{name:<24}{value:.4f}{spread}")
 
 
 def show_leaderboard(board: "Leaderboard", as_json: bool) -> None:
     """Print the ranking, and the files that could not be ranked."""
     if as_json:
-        show_json({"entries": board.table, "invalid": board.invalid, "notes": board.notes})
+        show_json(
+            {
+                "metric": board.metric.name,
+                "entries": board.table,
+                "invalid": board.invalid,
+                "notes": board.notes,
+            }
+        )
         return
-    show_table(board.table)
+    show_table(board.table, f"Ranked by {board.metric}")
     if len(board.invalid):
         show_table(board.invalid, "Invalid files")
     for note in board.notes:

@@ -69,12 +69,14 @@ def bags(
     recipe: o.Recipe = None,
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
+    layout: o.Layout = None,
+    plugin: o.Plugins = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Write segment features, rectangles and histograms, as a data set of bags."""
-    dataset = o.load(data, window, min_overlap)
+    dataset = o.load(data, layout, plugin, window, min_overlap)
     segments = mlsp.make_bags(dataset, output, recipe, segmenter=segmenter, seed=seed, jobs=jobs)
     total, empty = len(dataset.items), len(dataset.items) - segments["id"].nunique()
     if as_json:

@@ -1,31 +1,19 @@
 """Commands for training a model and scanning recordings with it."""
 
 import math
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import mlsp
+from mlsp._plumbing import choices
+from mlsp._plumbing.errors import counted, some
 from mlsp.cli import options as o
 from mlsp.cli.output import say, show_evaluation, show_json, show_table
-from mlsp.errors import counted, some
 
 SOME_FILES_SKIPPED = 3
 Model = Annotated[Path, Argument(help="A file that mlsp train wrote.", show_default=False)]
-
-
-class Format(StrEnum):
-    csv = "csv"
-    raven = "raven"
-    audacity = "audacity"
-
-
-class SiteFrom(StrEnum):
-    auto = "auto"
-    folder = "folder"
-    file_name = "name"
 
 
 def train(
@@ -35,22 +23,33 @@ def train(
     features: o.Features = None,
     folds: o.Folds = None,
     group_by: Annotated[
-        o.Grouping, Option(help="What the reported figures hold out. The model stays the same.")
-    ] = o.Grouping.group,
+        choices.GroupBy,
+        Option(help="What the reported figures hold out. The model stays the same."),
+    ] = "group",
     force: o.Force = False,
     plugin: o.Plugins = None,
     weights: o.Weights = None,
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
+    layout: o.Layout = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Fit and save a model, and report the precision and recall to expect."""
     model = mlsp.train(
-        o.load(data, window, min_overlap), output, recipe, features=features, plugins=plugin or (),
-        weights=weights, folds=folds, group_by=group_by.value, force=force, seed=seed, jobs=jobs,
-    )  # fmt: skip
+        o.load(data, layout, plugin, window, min_overlap),
+        output,
+        recipe,
+        features=features,
+        plugins=plugin or (),
+        weights=weights,
+        folds=folds,
+        group_by=group_by,
+        force=force,
+        seed=seed,
+        jobs=jobs,
+    )
     recipe, scores = model.about["recipe_name"], model.scores
     if as_json:
         about = {"file": output, "recipe": recipe, "window": model.window}
@@ -60,11 +59,11 @@ def train(
     say(
         f"Wrote {output}: recipe {recipe}, {model.sample_rate} Hz, windows of {model.window:.2f} s."
     )
-    audio = "At a new site" if group_by == o.Grouping.site else "On audio like this"
+    audio = "At a new site" if group_by == "site" else "On audio like this"
     say(f"{audio}, expect {_rates(scores, '')}.")
     if "new_site_recall" not in scores:
         say("Expect less at new places. With two or more sites in the data, mlsp says how much.")
-    elif group_by != o.Grouping.site:
+    elif group_by != "site":
         say(f"At a new site, expect {_rates(scores, 'new_site_')}.")
     if model.about["not_learnt"]:
         say(f"Not learnt, and never reported: {', '.join(model.about['not_learnt'])}.")
@@ -92,7 +91,9 @@ def scan(
             show_default=False,
         ),
     ],
-    form: Annotated[Format, Option("--format", help="The output's format.")] = Format.csv,
+    form: Annotated[
+        str, Option("--format", metavar="NAME", help="csv, raven or audacity.")
+    ] = "csv",
     window: Annotated[
         float | None, Option(help="Seconds. Default: the median training clip.")
     ] = None,
@@ -103,8 +104,8 @@ def scan(
     channel: Annotated[int | None, Option(help="From 1. Default: all, mixed.")] = None,
     site: Annotated[str | None, Option(help="The site of every file.")] = None,
     site_from: Annotated[
-        SiteFrom, Option(help="Where else to find a file's site.")
-    ] = SiteFrom.auto,
+        choices.SiteFrom, Option(help="Where else to find a file's site.")
+    ] = "auto",
     deployments: Annotated[
         Path | None,
         Option(help="Each recorder's or folder's site, position, time zone and dates."),
@@ -128,6 +129,9 @@ def scan(
             "--processes/--threads", help="Default: processes for a long scan.", show_default=False
         ),
     ] = None,
+    store: Annotated[
+        Path | None, Option(help="Where scores are kept for later. Default: beside the cache.")
+    ] = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -141,12 +145,28 @@ def scan(
         check_outputs({report_kind("scan"): report}, [model, *paths], force=force)
         check_distinct(report, output, occupancy)
     result = mlsp.scan(
-        model, paths, output, format=form.value, window=window, hop=hop, min_score=min_score,
-        channel=channel, site=site, site_from=site_from.value, occupancy=occupancy,
-        deployments=deployments, timezone=timezone,
-        plugins=plugin or (), weights=weights or (), force=force, keep=False, scheduler=scheduler,
-        processes=processes, jobs=jobs,
-    )  # fmt: skip
+        model,
+        paths,
+        output,
+        format=form,
+        window=window,
+        hop=hop,
+        min_score=min_score,
+        channel=channel,
+        site=site,
+        site_from=site_from,
+        occupancy=occupancy,
+        deployments=deployments,
+        timezone=timezone,
+        plugins=plugin or (),
+        weights=weights or (),
+        force=force,
+        keep=False,
+        store=store,
+        scheduler=scheduler,
+        processes=processes,
+        jobs=jobs,
+    )
     if report:
         mlsp.write_report(result, report, force=force)
     files, hours = len(result.files), result.files["seconds"].sum() / 3600
@@ -163,10 +183,11 @@ def scan(
 
 def accept(
     paths: Annotated[list[Path], Argument(help="Tables, or folders of them.", show_default=False)],
+    plugin: o.Plugins = None,
     as_json: o.Json = False,
 ) -> None:
     """Mark a scan's Raven or Audacity files as checked and right, so that they count as labels."""
-    accepted = mlsp.accept(paths)
+    accepted = mlsp.accept(paths, plugins=plugin or ())
     if as_json:
         show_json({"accepted": accepted})
     else:
@@ -183,6 +204,7 @@ def evaluate(
     min_overlap: o.MinOverlap = None,
     plugin: o.Plugins = None,
     weights: o.ManyWeights = None,
+    layout: o.Layout = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -192,6 +214,7 @@ def evaluate(
         data,
         window=window,
         min_overlap=min_overlap,
+        layout=layout,
         plugins=plugin or (),
         weights=weights or (),
         jobs=jobs,

@@ -6,22 +6,23 @@ from dataclasses import replace
 
 import pandas as pd
 
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import PathLike, atomic, check_new_folder, path_list
+from mlsp._plumbing.parallel import workers
 from mlsp.bags.descriptors import NAMES
 from mlsp.bags.segmenter import Segmenter
-from mlsp.contest.folds import training_set
-from mlsp.contest.segmentation import choose_segmenter
+from mlsp.bags.supervised import DEFAULT_SEGMENTER
 from mlsp.data.dataset import Bag
 from mlsp.data.feature_tables import write_tables
-from mlsp.data.kaggle import write_contest
+from mlsp.data.layouts.kaggle import write_contest
+from mlsp.data.layouts.plain import write_plain
 from mlsp.data.load import Data, load_dataset
-from mlsp.data.plain import write_plain
 from mlsp.data.supplemental import write_supplemental
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, atomic, check_new_folder
-from mlsp.parallel import workers
-from mlsp.recipes.extractor import Extractor
-from mlsp.recipes.resolve import DEFAULT_SEGMENTER, resolve_recipe
-from mlsp.recipes.store import RecipeLike, load_recipe
+from mlsp.evaluation.folds import training_set
+from mlsp.evaluation.segmentation import choose_segmenter
+from mlsp.recipes.files import RecipeLike, load_recipe
+from mlsp.recipes.pipeline import fit_features
+from mlsp.recipes.resolve import resolve_recipe
 
 log = logging.getLogger("mlsp")
 
@@ -36,14 +37,42 @@ def make_bags(
     seed: int | None = None,
     jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Segment every recording, and return each segment's box and 38 descriptors.
+    """Segment every recording, and describe each segment as the 2012 paper does.
 
-    ``output`` becomes a data folder of its own: labels, segment features, rectangles, and
-    histograms whose codebook is fitted on the labelled recordings.
+    Parameters
+    ----------
+    data : path or Dataset
+        A data folder in any layout.
+    output : path, optional
+        A new folder, which becomes a data folder of its own: labels, segment features, rectangles,
+        and histograms whose codebook is fitted on the labelled recordings.
+    recipe : str, path or Recipe, optional
+        One whose segmenter and sample rate to use.
+    segmenter : str or path, optional
+        A segmenter's name, or a file that ``segment`` wrote. By default, the 2013 contest's forest.
+    plugins : paths
+        Python files of your own plugins, models, front ends, layouts or metrics.
+    seed : int, optional
+        For anything random. By default, the recipe's, or else 0.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each segment: its recording's ``id``, its number, its box in frames (x) and rows
+        (y) of the spectrogram, and 38 descriptors.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> mlsp.make_bags(data, segmenter="median-clipping").shape[1]
+    44
     """
+    plugins = path_list(plugins)
     if output is not None:
         check_new_folder(output)
-    dataset = load_dataset(data)
+    dataset = load_dataset(data, plugins=plugins)
     if "audio" not in dataset.holds():
         raise MlspError(f"{dataset.path} has no audio to segment.")
     baseline = load_recipe("baseline")
@@ -52,9 +81,9 @@ def make_bags(
     if recipe and (segmenter or not given.segmenter):
         log.warning("Only the recipe's sample rate is used: the segmenter is %s.", chosen.name)
     baseline = replace(baseline, segmenter=chosen, sample_rate=given.sample_rate)
-    extractor = Extractor()
     with workers(jobs):
-        extractor.fit(resolve_recipe(dataset, baseline, seed=seed), *training_set(dataset, "none"))
+        resolved = resolve_recipe(dataset, baseline, seed=seed)
+        extractor, _ = fit_features(resolved, training_set(dataset, "none"))
         inputs = extractor.transform(dataset.items)
         bags = [Bag(recording.instances(), recording.boxes()) for recording in inputs.recordings]
     if output is not None:

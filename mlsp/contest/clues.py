@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import soxr
 
+from mlsp._plumbing.errors import some
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import probe
 from mlsp.contest import telling
 from mlsp.data.dataset import Dataset, Item, TableRow
-from mlsp.data.names import fold
-from mlsp.errors import some
+from mlsp.data.names import name_key
 
 log = logging.getLogger("mlsp")
 
@@ -86,7 +86,7 @@ def _without_telling_covariates(items: Sequence[Item], labels: pd.DataFrame) -> 
     """A column with a value for each site says no more than the site does, and stays."""
     if (table := items[0].site_table) is None:
         return None
-    by_row = table.reindex([fold(item.site or "") for item in items]).fillna(np.inf)
+    by_row = table.reindex([name_key(item.site or "") for item in items]).fillna(np.inf)
     coded = [
         name
         for name, values in by_row.items()
@@ -109,20 +109,22 @@ def _say_left_out(table: str, columns: Collection[object]) -> None:
 def with_discreet_sites(items: list[Item], labels: pd.DataFrame, dataset: Dataset) -> list[Item]:
     """If the sites' names could tell their species, give them all numbers, in the items' order."""
     sites = list(dict.fromkeys(item.site for item in items if item.site))
-    names = [fold(name) for name in (*dataset.species, *dataset.species_names.values()) if name]
+    names = [name_key(name) for name in (*dataset.species, *dataset.species_names.values()) if name]
     words = {word for name in names for word in re.findall(r"[^\W\d_]+", name)}
     hints = {word for word in (*names, *words) if len(word) >= _SHORTEST_TELLING_NAME}
-    is_named = any(fold(site) in names or any(h in fold(site) for h in hints) for site in sites)
+    is_named = any(
+        name_key(site) in names or any(h in name_key(site) for h in hints) for site in sites
+    )
     # With one species to a site, sites that are alike in name tend to be alike in species.
     if not (is_named or (sites and telling.settles([item.site for item in items], labels))):
         return items
     log.warning("The sites' names could give the answers away, so they are replaced by numbers.")
-    numbers = {fold(site): f"site{number}" for number, site in enumerate(sites, start=1)}
+    numbers = {name_key(site): f"site{number}" for number, site in enumerate(sites, start=1)}
     table = items[0].site_table
     if table is not None:
         table = table.loc[[site for site in numbers if site in table.index]].rename(index=numbers)
     return [
-        replace(item, site=item.site and numbers[fold(item.site)], site_table=table)
+        replace(item, site=item.site and numbers[name_key(item.site)], site_table=table)
         for item in items
     ]
 

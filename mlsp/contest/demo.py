@@ -5,6 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import PathLike, atomic, check_new_folder
+from mlsp._plumbing.parallel import workers
 from mlsp.contest.hosting import answer_table, write_sample
 from mlsp.contest.leaderboard import PUBLIC_SHARE, Leaderboard, leaderboard
 from mlsp.contest.submit import submit
@@ -12,9 +15,6 @@ from mlsp.data.load import load_dataset
 from mlsp.data.submission import PRIVATE, PUBLIC
 from mlsp.data.synthetic.contest import NOTICE, notice, write_synthetic_contest
 from mlsp.data.writing import write_exact
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, atomic, check_new_folder
-from mlsp.parallel import workers
 from mlsp.scoring.splits import stratify
 
 log = logging.getLogger("mlsp")
@@ -34,9 +34,29 @@ _ENTRIES = {
 def make_demo_data(
     output: PathLike, *, recordings: int = RECORDINGS, seed: int = 0, jobs: int | None = None
 ) -> Path:
-    """Write ``data/`` and ``answers.csv`` into a folder, and return the path of ``data/``.
+    """Write a synthetic contest, to try things on. It says nothing about real birds.
 
-    A folder that already holds this very contest is left as it is.
+    Parameters
+    ----------
+    output : path
+        The folder to put ``data/`` and ``answers.csv`` in. One that holds this very contest already
+        is left as it is.
+    recordings : int
+        How many to make, each of 10 seconds. Half are hidden.
+    seed : int
+        Which contest to make.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    pathlib.Path
+        The data folder.
+
+    Examples
+    --------
+    >>> mlsp.make_demo_data("demo", recordings=16).as_posix()
+    'demo/data'
     """
     if not _FEWEST <= recordings <= _MOST or not 0 <= seed < 2**32:
         raise MlspError(
@@ -63,7 +83,29 @@ def demo(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Leaderboard:
-    """Make a synthetic contest, write six entries to its ``submissions/``, and rank them."""
+    """Make a synthetic contest, enter it six times, and rank the entries.
+
+    Parameters
+    ----------
+    output : path
+        The folder to put ``data/``, ``answers.csv`` and ``submissions/`` in.
+    recordings : int
+        How many to make, each of 10 seconds.
+    seed : int
+        Which contest to make.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    Leaderboard
+        As ``leaderboard`` gives it.
+
+    Examples
+    --------
+    >>> len(mlsp.demo("demo", recordings=16).table)
+    6
+    """
     log.info("Making a synthetic contest in %s", output)
     dataset = load_dataset(make_demo_data(output, recordings=recordings, seed=seed, jobs=jobs))
     entries = Path(output) / "submissions"

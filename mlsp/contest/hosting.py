@@ -4,34 +4,35 @@ import json
 import logging
 import secrets
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mlsp import cache, limits
+from mlsp._plumbing import cache, limits
+from mlsp._plumbing.choices import GroupBy
+from mlsp._plumbing.display import Shown
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import PathLike, atomic, check_new_folder
+from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp.audio.decode import write_audio
 from mlsp.audio.likeness import copy_groups
 from mlsp.contest import clues
-from mlsp.contest.folds import GroupBy, training_set
 from mlsp.contest.leaderboard import PUBLIC_SHARE
 from mlsp.contest.submit import record_path
-from mlsp.data import kaggle
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.feature_tables import write_tables
 from mlsp.data.keys import file_keys
+from mlsp.data.layouts import kaggle
+from mlsp.data.layouts.plain import write_plain
 from mlsp.data.load import Data, load_dataset
 from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix
-from mlsp.data.plain import write_plain
 from mlsp.data.submission import PRIVATE, PUBLIC, standard_form, with_class_ids
 from mlsp.data.supplemental import write_segment_labels, write_supplemental
 from mlsp.data.writing import open_table, write_exact
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, atomic, check_new_folder
-from mlsp.parallel import parallel_map, workers
-from mlsp.recipes.pipeline import Training
+from mlsp.evaluation.folds import training_set
+from mlsp.plugin.training import Training
 from mlsp.scoring.splits import joined_groups, stratify
 
 log = logging.getLogger("mlsp")
@@ -40,8 +41,8 @@ TRAIN = "Train"
 _SEED_BITS = 128
 
 
-@dataclass(frozen=True, eq=False)
-class Contest:
+@dataclass(frozen=True, eq=False, repr=False)
+class Contest(Shown):
     """``assignments`` gives each recording's new id and part, and ``record`` holds that and the
     ``seed``. They are for the host's eyes only."""
 
@@ -50,6 +51,13 @@ class Contest:
     assignments: pd.DataFrame
     seed: int
     record: Path
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        """Only counts, as a notebook may be shared with those who enter."""
+        sizes = self.assignments["part"].value_counts().to_frame("recordings")
+        return f"Hand out {self.folder}. Keep {self.answers} and {self.record} to yourself.", [
+            sizes
+        ]
 
 
 def split(
@@ -63,11 +71,38 @@ def split(
     seed: int | None = None,
     jobs: int | None = None,
 ) -> Contest:
-    """Split the labelled recordings: by default half train, and a third of the rest are public.
+    """Turn labelled data into a contest: a folder to hand out, and answers to keep.
 
-    Recordings are shuffled and renamed, and audio is written anew without its metadata. The answers
-    go to ``OUTPUT-answers.csv`` unless ``answers`` says where. The default ``seed`` is a new
-    secret, which is saved beside them.
+    Recordings are shuffled and renamed, and audio is written anew without its metadata.
+
+    Parameters
+    ----------
+    data : path or Dataset
+        A data folder in any layout.
+    output : path
+        A new folder to hand out.
+    answers : path, optional
+        Where to write the answers. By default, ``OUTPUT-answers.csv``.
+    train_share, public_share : float
+        The share of recordings that keep their labels, and the public share of the rest.
+    group_by : {"group", "site", "file", "none"}
+        What must stay on one side of a split.
+    seed : int, optional
+        By default, a new secret, which is saved beside the answers.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    Contest
+        The paths of its ``folder``, ``answers`` and ``record``, the ``seed``, and ``assignments``
+        with each recording's new id and part.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> sorted(set(mlsp.split(data, "handout").assignments["part"]))
+    ['Private', 'Public', 'Train']
     """
     folder = Path(output)
     key = Path(answers or folder.resolve().with_name(f"{folder.resolve().name}-answers.csv"))
@@ -86,8 +121,9 @@ def split(
     check_new_folder(folder)
     dataset = _without_unknown(load_dataset(data))
     with workers(jobs):
-        items, labels, given_groups, _ = Training.of(dataset)
-        own_groups = _own_groups(items, given_groups, group_by)
+        training = Training.of(dataset)
+        items, labels = training.items, training.labels
+        own_groups = _own_groups(training, group_by)
         asked = training_set(dataset, group_by).groups
         groups = own_groups if asked is None else joined_groups(own_groups, asked)
         if not groups.any():
@@ -142,17 +178,19 @@ def write_sample(dataset: Dataset, folder: Path) -> None:
 def _without_unknown(dataset: Dataset) -> Dataset:
     if gaps := len(dataset.unsure.keys() - set(dataset.labels.index)):
         log.warning("%d recordings with unknown labels are left out of the contest.", gaps)
-    if not len(dataset.labels):
+    labels = dataset.labels.drop(list(dataset.training_only), errors="ignore")
+    if left_out := len(dataset.labels) - len(labels):
+        log.warning("%d recordings that are for training only are left out too.", left_out)
+    if not len(labels):
         raise MlspError(f"{dataset.path} has no wholly labelled recordings.")
-    return replace(dataset, unsure={})
+    return replace(dataset, labels=labels, unsure={}, sample_weight=None, training_only=frozenset())
 
 
-def _own_groups(items: Sequence[Item], groups: np.ndarray | None, group_by: GroupBy) -> np.ndarray:
+def _own_groups(training: Training, group_by: GroupBy) -> np.ndarray:
     """The data's groups, joined where they share audio: a copy would betray its twin's labels."""
-    contents = copy_groups([item.clip for item in items])
-    if groups is None or group_by == "none" or not groups.any():
-        return joined_groups(contents)
-    return joined_groups(contents, groups)
+    contents = copy_groups([item.clip for item in training.items])
+    groups = training.families if group_by == "none" else training.units()
+    return joined_groups(contents) if groups is None else joined_groups(contents, groups)
 
 
 def _parts(
@@ -193,6 +231,7 @@ def _renamed(
         folds=None,
         groups=None if grouped.is_unique else grouped,
         events=None,
+        copy_of={},
     )
 
 

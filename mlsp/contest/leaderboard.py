@@ -1,28 +1,31 @@
 """Ranking submissions on public and private parts, and saying how sure the ranks are."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from mlsp._plumbing.display import Shown
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import PathLike, visible_files
+from mlsp._plumbing.parallel import parallel_map, workers
+from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.contest import mlsp2013
 from mlsp.data.names import natural_order
 from mlsp.data.submission import PUBLIC, Submission, read_answers, read_entry
 from mlsp.data.table import TABLE_SUFFIXES
 from mlsp.data.text import PACKED_SUFFIXES
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, visible_files
-from mlsp.parallel import parallel_map, workers
-from mlsp.scoring.intervals import RESAMPLES, bootstrap_weights, interval
-from mlsp.scoring.metrics import weighted_auc
+from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
+from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 PUBLIC_SHARE = 1 / 3
 
 
-@dataclass(frozen=True, eq=False)
-class Leaderboard:
+@dataclass(frozen=True, eq=False, repr=False)
+class Leaderboard(Shown):
     """``table`` ranks the valid files, and ``invalid`` gives each other file's reason.
 
     ``truth`` and ``predictions`` cover the part that decides the ranking.
@@ -34,10 +37,14 @@ class Leaderboard:
     predictions: dict[str, pd.DataFrame]
     notes: list[str]
     files: list[Path]
+    metric: Metric
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""
         return self.files
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return " ".join([f"Ranked by {self.metric}.", *self.notes]), [self.table, self.invalid]
 
 
 def submission_files(folder: PathLike) -> list[Path]:
@@ -53,11 +60,49 @@ def leaderboard(
     answers: PathLike,
     *,
     public: bool = False,
+    metric: str | Metric | None = None,
+    plugins: Iterable[PathLike] = (),
     resamples: int = RESAMPLES,
     seed: int = 0,
     jobs: int | None = None,
 ) -> Leaderboard:
-    """Rank a folder of submissions by micro-AUC. With ``public``, nothing private is computed."""
+    """Rank a folder of submissions on the public and the private recordings.
+
+    Parameters
+    ----------
+    folder : path
+        The submissions.
+    answers : path
+        A perfect submission. Its ``Usage`` column says what is public, or else a seeded third is.
+    public : bool
+        Compute nothing from the private recordings.
+    metric : str or Metric, optional
+        What to rank by. By default, micro-AUC.
+    plugins : paths
+        Python files that define other metrics.
+    resamples : int
+        How many bootstrap resamples make an interval.
+    seed : int
+        For the resamples, and for any public third.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    Leaderboard
+        ``table`` has each entry's scores, 95% intervals, ranks, ``move``, and share of ``wins`` in
+        random re-splits. ``invalid`` gives each other file's reason, and ``notes`` is text.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> entry = mlsp.submit(data, "entries/plain.csv", "frequency-order")
+    >>> mlsp.leaderboard("entries", "demo/answers.csv").table[["submission", "private_rank"]]
+      submission  private_rank
+    0  plain.csv             1
+    """
+    load_plugin_files(plugins)
+    ranked_by = chosen_metric(metric)
     if seed < 0:
         raise MlspError(f"The seed must be 0 or more, not {seed}.")
     key = read_answers(answers)
@@ -82,10 +127,14 @@ def leaderboard(
     notes = [f"{is_public.sum()} recordings are public, and {(~is_public).sum()} private."]
     with workers(jobs):
         scores = [frame.to_numpy() for frame in entries.values()]
-        table = rank_entries(truth.to_numpy(), scores, is_public, public, resamples, seed)
+        table = rank_entries(
+            ranked_by, truth.to_numpy(), scores, is_public, public, resamples, seed
+        )
     table.insert(0, "submission", list(entries))
     if not public and mlsp2013.is_mlsp2013(key):
-        table["place_2013"] = table["private"].map(mlsp2013.place)
+        table["place_2013"] = [
+            mlsp2013.place(truth[~is_public], entry[~is_public]) for entry in entries.values()
+        ]
         notes.append(f"place_2013 is among the contest's 81 entries. {mlsp2013.CAVEAT}")
     deciding = is_public if public else ~is_public
     table = table.sort_values("public_rank" if public else "private_rank", kind="stable")
@@ -96,6 +145,7 @@ def leaderboard(
         {name: entries[name][deciding] for name in table["submission"]},
         notes,
         [Path(answers), *(path for path in submission_files(folder) if _is_a_table(path))],
+        ranked_by,
     )
 
 
@@ -104,6 +154,7 @@ def _is_a_table(path: Path) -> bool:
 
 
 def rank_entries(
+    metric: Metric,
     truth: np.ndarray,
     entries: list[np.ndarray],
     is_public: np.ndarray,
@@ -118,26 +169,32 @@ def rank_entries(
         if truth[rows].all() or not truth[rows].any():
             raise MlspError(f"The {part} part needs both present and absent species to be scored.")
         count = int(rows.sum())
-        weights = np.vstack([np.ones(count), bootstrap_weights(count, None, resamples, seed)])
-        aucs = _aucs(truth[rows], [scores[rows] for scores in entries], weights)
-        table[part] = aucs[:, 0]
+        draws = np.vstack([np.ones(count), bootstrap_draws(count, None, resamples, seed)])
+        values = _resampled(metric, truth[rows], [scores[rows] for scores in entries], draws)
+        table[part] = values[:, 0]
         table[[f"{part}_low", f"{part}_high"]] = np.reshape(
-            [interval(a[1:]) for a in aucs], (-1, 2)
+            [interval(a[1:]) for a in values], (-1, 2)
         )
-        table[f"{part}_rank"] = table[part].rank(method="min", ascending=False).astype(int)
+        table[f"{part}_rank"] = (
+            pd.Series(metric.merit(values[:, 0])).rank(method="min", ascending=False).astype(int)
+        )
     if not public_only:
         table["move"] = table["public_rank"] - table["private_rank"]
         splits = np.random.default_rng(seed).permuted(np.tile(~is_public, (resamples, 1)), axis=1)
-        aucs = np.nan_to_num(_aucs(truth, entries, splits))
-        best = aucs == aucs.max(axis=0, initial=0)
+        values = metric.merit(_resampled(metric, truth, entries, splits))
+        best = values == values.max(axis=0, initial=-np.inf)
         table["wins"] = (best / np.maximum(best.sum(axis=0), 1)).mean(axis=1)
     return table
 
 
-def _aucs(truth: np.ndarray, entries: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    columns = np.asfortranarray(weights, float)
-    found = parallel_map(lambda scores: weighted_auc(truth, scores, columns), entries, "Scoring")
-    return np.reshape(found, (len(entries), len(weights)))
+def _resampled(
+    metric: Metric, truth: np.ndarray, entries: list[np.ndarray], draws: np.ndarray
+) -> np.ndarray:
+    columns = np.asfortranarray(draws, float)
+    found = parallel_map(
+        lambda scores: metric.resampled(truth, scores, columns), entries, "Scoring"
+    )
+    return np.reshape(found, (len(entries), len(draws)))
 
 
 def _public_part(key: Submission, order: list[str], seed: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Summarising a data set and listing every problem in it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,23 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mlsp import cache
+from mlsp._plumbing.display import Shown
+from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.parallel import parallel_map, workers
+from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.audio.decode import probe
+from mlsp.audio.likeness import sound_digest
 from mlsp.data.dataset import Dataset, Item
-from mlsp.data.load import WindowRule, read_dataset
+from mlsp.data.layouts.base import DataFolder, WindowRule
+from mlsp.data.load import read_dataset
 from mlsp.data.masks import read_mask
 from mlsp.data.negatives import lack_of_negatives
 from mlsp.data.problems import Problems
-from mlsp.errors import MlspError, some
-from mlsp.files import PathLike
-from mlsp.parallel import parallel_map, workers
 
 _CLIPPED_SHARE = 0.001
 _SHORT_SECONDS = 0.05
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Shown):
     """A summary, each species' count, and ``problems`` with a severity and a message."""
 
     summary: dict[str, Any]
@@ -36,17 +40,49 @@ class Check:
         """Whether there are no errors. There may be warnings."""
         return not (self.problems["severity"] == "error").any()
 
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        headline = f"{counted(len(self.problems), 'problem')} found."
+        summary = pd.DataFrame({"value": pd.Series(self.summary, dtype=object)})
+        return headline, [self.problems, summary, self.species]
+
 
 def check(
     data: PathLike,
     *,
     window: float | None = None,
     min_overlap: float | None = None,
+    layout: str | None = None,
+    plugins: Iterable[PathLike] = (),
     jobs: int | None = None,
 ) -> Check:
-    """Read every table and decode every recording of a data set."""
+    """Read every table and decode every recording of a data set, and list all that is wrong.
+
+    Parameters
+    ----------
+    data : path
+        A data folder, or a table of labels.
+    window, min_overlap, layout, plugins
+        As in ``load_dataset``. The window is in seconds.
+    jobs : int, optional
+        How many threads to use. By default, one for each core.
+
+    Returns
+    -------
+    Check
+        ``summary`` is a dictionary of counts, ``species`` has each one's number of recordings,
+        ``problems`` has a ``severity`` and a ``message``, and ``ok`` is False if any is an error.
+
+    Examples
+    --------
+    >>> result = mlsp.check(mlsp.make_demo_data("demo", recordings=16))
+    >>> result.ok, result.summary["audio_seconds"]
+    (True, 160.0)
+    """
+    load_plugin_files(plugins)
     problems = Problems()
-    dataset = read_dataset(Path(data), problems, WindowRule(window, min_overlap))
+    dataset = read_dataset(
+        DataFolder(Path(data), problems, WindowRule(window, min_overlap)), layout
+    )
     summary: dict[str, Any] = {}
     species = pd.DataFrame(columns=["species", "name", "recordings"])
     if dataset is not None:
@@ -151,4 +187,4 @@ def _inspect(item: Item, problems: Problems) -> str:
     problems.warnings.extend(f"{name}: {text}." for text, found in findings.items() if found)
     if item.mask:
         read_mask(item.mask, clip)
-    return "" if silent else cache.digest(samples)
+    return sound_digest(samples)

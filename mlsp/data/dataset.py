@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mlsp import cache, limits
+from mlsp._plumbing import cache, limits
+from mlsp._plumbing.display import Shown
+from mlsp._plumbing.errors import counted
+from mlsp._plumbing.files import file_digest
 from mlsp.audio.clip import Clip
 from mlsp.data.events import Events
 from mlsp.data.label_set import LabelSet
-from mlsp.data.names import fold
-from mlsp.files import file_digest
+from mlsp.data.names import name_key
 
 UNLABELLED_INSTANCE = -1
 _SHARE_BELOW_ANALYSIS_RATE = 0.1
@@ -65,19 +67,56 @@ class Item:
         return replace(self, mask=None, bag=self.bag and replace(self.bag, species=None))
 
 
-@dataclass(frozen=True, eq=False)
-class Dataset:
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset(Shown):
     """Recordings, and the labels of those that are not hidden.
 
-    ``labels`` has a column for each species, and a row for each recording in which all of them are
-    known, so that False is always a sure absence. ``all_labels`` has the other rows too, from what
-    ``unsure`` holds. ``keys`` holds the columns that name a recording in a submission. ``folds``
-    and ``groups`` are None where the data gives none. All are indexed by recording id. ``events``
-    are the annotations that windows were labelled from, if any.
+    Get one from ``load_dataset``, or from ``Dataset.from_clips``. All tables are indexed by
+    recording id.
+
+    Parameters
+    ----------
+    path : pathlib.Path
+        The folder.
+    layout : str
+        The name of its layout.
+    items : list
+        Every recording, with its ``id``, ``clip`` and ``site``. ``labelled`` and ``hidden`` give
+        those of ``labels``, and those with no labels.
+    labels : pandas.DataFrame
+        A boolean column for each of the ``species``, and a row for each recording in which all of
+        them are known, so that False is always a sure absence. ``all_labels()`` has the other rows
+        too, with ``pd.NA`` for what is unknown.
+    keys : pandas.DataFrame
+        The columns that name a recording in a submission.
+    species_names : dict
+        The full name for each code, where there is one.
+    class_ids : list of int, optional
+        The species' numbers, in the 2013 contest's layout.
+    folds, groups : pandas.Series, optional
+        Each recording's fold, and what it must be held out with.
+    read_from : list of pathlib.Path
+        The tables that were read.
+    unsure : dict
+        What is known of each recording that has a doubt.
+    events : Events, optional
+        The annotations that windows were labelled from.
+    sample_weight : pandas.Series, optional
+        How many rows each counts as in training. Scores count each once.
+    training_only : frozenset of str
+        The recordings that are never scored.
+    copy_of : dict
+        The original of each copy, with which it is always held out.
+
+    Examples
+    --------
+    >>> dataset = mlsp.load_dataset(mlsp.make_demo_data("demo", recordings=16))
+    >>> dataset.species[:2], dataset.labelled[0].clip.seconds
+    (['SY01', 'SY02'], 10.0)
     """
 
     path: Path
-    layout: Literal["contest", "plain", "bags", "folders", "annotations"]
+    layout: str
     items: list[Item]
     labels: pd.DataFrame
     keys: pd.DataFrame
@@ -85,9 +124,76 @@ class Dataset:
     class_ids: list[int] | None = None
     folds: pd.Series | None = None
     groups: pd.Series | None = None
-    sources: list[Path] = field(default_factory=list)
+    read_from: list[Path] = field(default_factory=list)
     unsure: dict[str, LabelSet] = field(default_factory=dict)
     events: Events | None = None
+    sample_weight: pd.Series | None = None
+    training_only: frozenset[str] = frozenset()
+    copy_of: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def from_clips(
+        cls,
+        clips: Any,
+        labels: Any,
+        *,
+        sample_rate: int | None = None,
+        sites: Any = None,
+        groups: Any = None,
+        folds: Any = None,
+        sample_weight: Any = None,
+        training_only: Iterable[str] = (),
+        copy_of: Mapping[str, str] | None = None,
+    ) -> "Dataset":
+        """Make a data set without a folder.
+
+        Parameters
+        ----------
+        clips : dict or sequence
+            Paths, Clips, arrays of samples or pairs (samples, rate). The keys of a dictionary are
+            the ids. In a sequence, a file's id is its path, and any other's is its position.
+        labels : DataFrame, dict or sequence
+            A column of 0, 1 or missing for each species, or for each recording a species or a list
+            of them. A recording of which nothing is said is hidden.
+        sample_rate : int, optional
+            The rate of bare arrays, in Hz.
+        sites, groups, folds, sample_weight : dict or sequence, optional
+            A value for each recording. These and the labels go by id if they are a dictionary or
+            indexed by the ids, and otherwise by position.
+        training_only, copy_of : optional
+            As in ``Dataset``.
+
+        Returns
+        -------
+        Dataset
+
+        Examples
+        --------
+        >>> noise = np.random.default_rng(0).normal(size=(3, 8000))
+        >>> dataset = mlsp.Dataset.from_clips(noise, [["Wren"], [], None], sample_rate=8000)
+        >>> dataset.labels["Wren"].to_dict(), len(dataset.hidden)
+        ({'0': True, '1': False}, 1)
+        """
+        from mlsp.data.in_memory import dataset_from_clips  # It is built on this class.
+
+        columns = {"sites": sites, "groups": groups, "folds": folds, "sample_weight": sample_weight}
+        return dataset_from_clips(clips, labels, sample_rate, columns, training_only, copy_of or {})
+
+    def original_of(self, recording: str) -> str:
+        """The recording that one is a copy of, at any remove, or else itself."""
+        chain = [recording]
+        while (original := self.copy_of.get(chain[-1])) is not None:
+            if original in chain:  # Each is said to copy the other, so any one stands for them.
+                return min(chain[chain.index(original) :])
+            chain.append(original)
+        return chain[-1]
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        headline = (
+            f"{self.path}: {counted(len(self.items), 'recording')}, of which {len(self.hidden):,} "
+            f"are hidden, and {len(self.species):,} species."
+        )
+        return headline, [self.all_labels().sum().to_frame("recordings")]
 
     @property
     def species(self) -> list[str]:
@@ -109,8 +215,8 @@ class Dataset:
         they are complete.
         """
         wanted = self.species if species is None else list(species)
-        spelt = {fold(name): name for name in wanted}
-        table = self.labels.rename(columns=lambda name: spelt.get(fold(name), name))
+        spelt = {name_key(name): name for name in wanted}
+        table = self.labels.rename(columns=lambda name: spelt.get(name_key(name), name))
         table = table.reindex(columns=wanted, fill_value=False).astype("boolean")
         if not self.unsure:
             return table
@@ -145,7 +251,7 @@ class Dataset:
         """Every file that the data set is made of."""
         audio = [item.clip.path for item in self.items if item.clip and item.clip.path]
         masks = [item.mask.path for item in self.items if item.mask]
-        return list(dict.fromkeys([*self.sources, *audio, *masks]))
+        return list(dict.fromkeys([*self.read_from, *audio, *masks]))
 
     def fingerprint(self) -> str:
         """A digest of the content, the same wherever and in whichever dialect it is stored."""
@@ -153,6 +259,9 @@ class Dataset:
         parts: list[object] = [self.species, list(self.labels.index), self.labels.to_numpy()]
         parts += [None if column is None else column.to_csv(header=False) for column in columns]
         parts += self.unsure.items()
+        parts += [*sorted(self.training_only), *self.copy_of.items()]
+        if self.sample_weight is not None:
+            parts.append(self.sample_weight.to_numpy())
         for item in self.items:
             parts += [item.id, item.site, item.clip and item.clip.identity()]
             parts += [item.bag and item.bag.instances, item.mask and file_digest(item.mask.path)]

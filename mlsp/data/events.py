@@ -1,49 +1,128 @@
 """One table for sounds at known times, whichever tool or model marked them."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from mlsp._plumbing.display import Shown
+from mlsp._plumbing.errors import counted
 from mlsp.data.names import tidy
 
 ALL_CHANNELS = 0
 
 
 class Event(NamedTuple):
-    """Seconds from the start of the file, the label as typed, and the file and line it is from.
+    """One marked sound: a row of ``Events``.
 
-    ``channel`` counts from 1. A label that is not ``sure`` has not been confirmed by its reviewer.
+    Parameters
+    ----------
+    file : pathlib.Path
+        The recording.
+    start, end : float
+        In seconds from the start of the file.
+    label : str
+        As typed, so ``Wren?`` is a doubt, and an empty one is a sound that nobody identified.
+    source : str
+        Who says so: the file and line of an annotation, or the name of a model.
+    channel : int
+        Counted from 1. 0 means all.
+    low_hz, high_hz : float
+        The band in Hz, or NaN.
+    score : float
+        A model's score, or NaN.
+    sure : bool
+        False if a reviewer has not confirmed it.
+
+    Examples
+    --------
+    >>> mlsp.Event(Path("dawn.wav"), 1.5, 2.25, "Wren", low_hz=3000, high_hz=8000).label
+    'Wren'
     """
 
     file: Path
     start: float
     end: float
     label: str
-    source: str
+    source: str = ""
     channel: int = ALL_CHANNELS
-    low_hz: float = np.nan
-    high_hz: float = np.nan
-    score: float = np.nan
+    low_hz: float = math.nan
+    high_hz: float = math.nan
+    score: float = math.nan
     sure: bool = True
 
 
-@dataclass(frozen=True, eq=False)
-class Events:
-    """``table`` has the columns of ``Event``. In the ``examined`` files, all else is absent."""
+class Checked(NamedTuple):
+    """A stretch of audio that was listened to, so that what has no event there is absent.
+
+    Parameters
+    ----------
+    file : pathlib.Path
+        The recording.
+    start, end : float
+        In seconds from the start of the file. By default, all of it.
+    species : tuple of str, optional
+        The only species that were listened for. By default, any.
+
+    Examples
+    --------
+    >>> mlsp.Checked(Path("dawn.wav"), 0, 60, species=("Wren",)).end
+    60
+    """
+
+    file: Path
+    start: float = 0.0
+    end: float = math.inf
+    species: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Events(Shown):
+    """Marked sounds, and what was checked for them. Make one with ``Events.of``.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        A row for each sound, with the fields of ``Event`` as columns.
+    checked : tuple of Checked
+        Outside these stretches and species nothing is known, which differs from absent.
+
+    Examples
+    --------
+    >>> dawn = Path("dawn.wav")
+    >>> events = mlsp.Events.of([mlsp.Event(dawn, 1.5, 2.25, "Wren")], checked=[dawn])
+    >>> events.table[["start", "end", "label"]]
+       start   end label
+    0    1.5  2.25  Wren
+    """
 
     table: pd.DataFrame
-    examined: tuple[Path, ...]
+    checked: tuple[Checked, ...]
 
     @classmethod
-    def of(cls, events: Iterable[Event], examined: Iterable[Path]) -> "Events":
-        return cls(pd.DataFrame(events, columns=Event._fields), tuple(dict.fromkeys(examined)))
+    def of(cls, events: Iterable[Event], checked: Iterable[Checked | Path]) -> Events:
+        """From rows. A plain path in ``checked`` is a whole file, checked for any species."""
+        spans = (span if isinstance(span, Checked) else Checked(span) for span in checked)
+        return cls(pd.DataFrame(events, columns=Event._fields), tuple(dict.fromkeys(spans)))
+
+    @property
+    def files(self) -> list[Path]:
+        """The recordings of which any part was checked."""
+        return list(dict.fromkeys(span.file for span in self.checked))
 
     def rows(self) -> list[Event]:
+        """The table's rows."""
         return list(map(Event._make, self.table.itertuples(index=False)))
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return f"{counted(len(self.table), 'event')} in {counted(len(self.files), 'file')}.", [
+            self.table
+        ]
 
 
 def single_line(text: str) -> str:

@@ -6,19 +6,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import visible_files
 from mlsp.data.dataset import Dataset, TableRow
 from mlsp.data.keys import END, KEY_COLUMNS, START, key_choices
-from mlsp.data.names import find_path, fold
+from mlsp.data.names import find_path, name_key
 from mlsp.data.problems import Problems
+from mlsp.data.row_columns import ROW_COLUMNS
 from mlsp.data.supplemental import HISTOGRAM_TABLE
 from mlsp.data.table import Table, column_key, find_table, read_table
 from mlsp.data.writing import write_exact
-from mlsp.errors import MlspError, some
-from mlsp.files import visible_files
 
 _CALENDAR = ("date", "time", "datetime", "timestamp", "year", "month", "day", "hour", "minute")
 _ANSWERS = ("labels", "label", "class", "class_id", "species", "species_id", "target")
-_NOT_FEATURES = (*_CALENDAR, *_ANSWERS, "fold", "group", "site", "Unnamed: 0")
+_NOT_FEATURES = (*_CALENDAR, *_ANSWERS, "fold", "group", *ROW_COLUMNS, "site", "Unnamed: 0")
 
 
 def add_tables(dataset: Dataset, problems: Problems) -> Dataset:
@@ -26,18 +27,18 @@ def add_tables(dataset: Dataset, problems: Problems) -> Dataset:
     folder = find_path(dataset.path, "tables")
     ids = [item.id for item in dataset.items]
     tables: dict[str, list[TableRow]] = {}
-    sources = []
+    read_from = []
     for path in visible_files(folder, (".csv", ".tsv", ".xlsx"), deep=False) if folder else []:
         with problems.collect():
             if path.stem in tables:
                 raise MlspError(f"{path}: there is another table named {path.stem!r}. Keep one.")
             tables[path.stem] = _read_features(path, ids, problems)
-            sources.append(path)
+            read_from.append(path)
     site_table = None
     if sites := find_table(dataset.path, "sites", problems):
         with problems.collect():
             site_table = _read_sites(sites, dataset, problems)
-            sources.append(sites)
+            read_from.append(sites)
     items = [
         replace(
             item,
@@ -46,7 +47,7 @@ def add_tables(dataset: Dataset, problems: Problems) -> Dataset:
         )
         for row, item in enumerate(dataset.items)
     ]
-    return replace(dataset, items=items, sources=dataset.sources + sources)
+    return replace(dataset, items=items, read_from=dataset.read_from + read_from)
 
 
 def own_tables(dataset: Dataset) -> list[str]:
@@ -79,11 +80,11 @@ def _read_features(path: Path, ids: list[str], problems: Problems) -> list[Table
 
 def _read_sites(path: Path, dataset: Dataset, problems: Problems) -> pd.DataFrame | None:
     table = read_table(path, ("site",), problems)
-    sites = [fold(site) for site in table.text(table.find("site"))]
+    sites = [name_key(site) for site in table.text(table.find("site"))]
     table.check_unique(sites, "site")
     columns, values = _numeric_columns(table, ("site", "id"), blank=np.nan)
     used = {item.site for item in dataset.items if item.site}
-    if missing := sorted(site for site in used if fold(site) not in sites):
+    if missing := sorted(site for site in used if name_key(site) not in sites):
         problems.warnings.append(f"{path}: no row for {some(missing)}, which get the mean values.")
     return pd.DataFrame(values, pd.Index(sites, name="site"), columns) if columns else None
 

@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from mlsp.data.annotation_formats import recognise, unchecked_format
+from mlsp._plumbing.errors import MlspError
+from mlsp.data.annotation_files import recognise, unchecked_format
 from mlsp.data.keys import END, KEY_COLUMNS, START
 from mlsp.data.problems import Problems
+from mlsp.data.row_columns import ROW_COLUMNS
 from mlsp.data.table import TABLE_SUFFIXES, Table, column_key, read_table
 from mlsp.data.verdicts import verdict_column
-from mlsp.errors import MlspError
 
 _KNOWN_NAME = re.compile(
     r"labels|species|sites|deployments|species_list|rec_labels_test_hidden|rec_id2filename"
@@ -17,7 +18,9 @@ _KNOWN_NAME = re.compile(
 )
 _LABEL_COLUMNS = ("labels", "label", "primary_label", "birds", "usage")
 _SCORE_COLUMNS = ("score", "probability", "confidence", "prediction", "predicted")
-_NEITHER = {column_key(name) for name in (*KEY_COLUMNS, *START, *END, "site", "fold", "group")}
+_NEITHER = {
+    column_key(name) for name in (*KEY_COLUMNS, *START, *END, "site", "fold", "group", *ROW_COLUMNS)
+}
 _LARGEST_BYTES = 2**26  # Far above a table of the most recordings that can be labelled.
 
 

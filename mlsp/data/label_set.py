@@ -3,10 +3,10 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from mlsp.data.names import fold
+from mlsp.data.names import name_key
 
 Meaning = Literal["present", "maybe", "absent", "nothing", "unidentified"]
 
@@ -74,6 +74,12 @@ class LabelSet:
         """Whether every species that there could be is either present or absent."""
         return not (self.maybe or self.has_unidentified or self.is_partial)
 
+    def marked(self, event: "LabelSet") -> "LabelSet":
+        """The set after an event was found in it. That says no more of what was listened for."""
+        in_doubt = {name for guess in event.maybe for name in might_be(guess, self.absent)}
+        merged = replace(self, absent=tuple(n for n in self.absent if n not in in_doubt)) | event
+        return replace(merged, is_partial=self.is_partial)
+
     def doubted(self) -> "LabelSet":
         """The set with all that was present as only possible."""
         return LabelSet(
@@ -82,12 +88,14 @@ class LabelSet:
 
     def states(self, species: Sequence[str]) -> list[bool | None]:
         """For each species True, False, or None where it is not known."""
-        present, absent = ({fold(name) for name in names} for names in (self.present, self.absent))
+        present, absent = (
+            {name_key(name) for name in names} for names in (self.present, self.absent)
+        )
         doubted = {name for guess in self.maybe for name in might_be(guess, species)}
 
         def state(name: str) -> bool | None:
-            if fold(name) in present or fold(name) in absent:
-                return fold(name) in present
+            if name_key(name) in present or name_key(name) in absent:
+                return name_key(name) in present
             return None if self.has_unidentified or self.is_partial or name in doubted else False
 
         return [state(name) for name in species]
@@ -108,13 +116,13 @@ def might_be(guess: str, names: Iterable[str]) -> list[str]:
     """
 
     def words(text: str) -> set[str]:
-        return set(re.findall(r"[^\W_]+", fold(text)))
+        return set(re.findall(r"[^\W_]+", name_key(text)))
 
-    by_key = {fold(name): name for name in names}
+    by_key = {name_key(name): name for name in names}
     found = []
     for option in _ALTERNATIVES.split(guess):
         keys = [key for key in by_key if words(option) <= words(key)]
-        keys = keys or difflib.get_close_matches(fold(option), by_key, cutoff=_LIKE_A_TYPO)
+        keys = keys or difflib.get_close_matches(name_key(option), by_key, cutoff=_LIKE_A_TYPO)
         found += [by_key[key] for key in keys]
     return found
 

@@ -2,30 +2,26 @@
 
 import logging
 import re
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from mlsp import limits
-from mlsp.audio.decode import find_audio, probe
+from mlsp._plumbing import limits
+from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.plugin_files import blaming, load_plugin_files
+from mlsp.audio.decode import probe
 from mlsp.audio.info import fault_lines
-from mlsp.data import annotations
-from mlsp.data.bag_files import find_bag_file, read_bag_files
 from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.feature_tables import add_tables
-from mlsp.data.folders import (
-    could_be_species,
-    is_plainly_species,
-    parts_of_a_data_set,
-    read_folders,
-)
-from mlsp.data.kaggle import ESSENTIAL, read_contest
 from mlsp.data.label_set import might_be
-from mlsp.data.names import find_path, fold
-from mlsp.data.plain import read_plain
+from mlsp.data.layouts.annotated import SHORTEST_WINDOW_SECONDS
+from mlsp.data.layouts.base import DataFolder, Layout, WindowRule
+from mlsp.data.layouts.folders import parts_of_a_data_set
+from mlsp.data.layouts.kaggle import Contest2013
+from mlsp.data.layouts.plain import Plain
 from mlsp.data.problems import Problems
-from mlsp.data.table import TABLE_SUFFIXES, find_table
-from mlsp.errors import MlspError, counted, some
-from mlsp.files import PathLike
+from mlsp.data.table import TABLE_SUFFIXES
 
 log = logging.getLogger("mlsp")
 
@@ -33,33 +29,52 @@ Data = Dataset | PathLike
 _SELDOM_A_SPECIES = re.compile(
     r"none|null|nan|n/?a|misc|rejected|raw|processed|.* spp?\.?|-.*", re.IGNORECASE
 )
-_BIRDCLEF_FOLDERS = ("train_audio", "train_short_audio", "train_soundscapes", "test_soundscapes")
-
-
-class WindowRule(NamedTuple):
-    """How Raven and Audacity boxes become windows. None stands for the default."""
-
-    window: float | None = None
-    min_overlap: float | None = None
-    default_window: float = annotations.WINDOW_SECONDS
 
 
 def load_dataset(
-    data: Data, *, window: float | None = None, min_overlap: float | None = None
+    data: Data,
+    *,
+    window: float | None = None,
+    min_overlap: float | None = None,
+    layout: str | None = None,
+    plugins: Iterable[PathLike] = (),
 ) -> Dataset:
-    """Read a data folder in any layout, or a labels table and the folder around it.
+    """Read a data folder in any layout. Every function that takes data takes the result too.
 
-    ``window`` (5 s) and ``min_overlap`` (0.5) say how Raven and Audacity boxes become windows.
+    Parameters
+    ----------
+    data : path or Dataset
+        A folder, or a table of labels and so the folder around it. A Dataset is returned as it is.
+    window : float, optional
+        For audio with annotation files, the seconds in each window. By default, 5.
+    min_overlap : float, optional
+        The share of an annotated box, or of a shorter window, that must overlap for the window to
+        get its label. By default, 0.5.
+    layout : str, optional
+        The name of a layout, in place of the one that the folder looks like.
+    plugins : paths
+        Python files that define other layouts or annotation formats.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> dataset = mlsp.load_dataset(mlsp.make_demo_data("demo", recordings=16))
+    >>> dataset.layout, dataset.labels.shape, len(dataset.hidden)
+    ('contest', (8, 19), 8)
     """
-    return load_with_rule(data, WindowRule(window, min_overlap))
+    load_plugin_files(plugins)
+    return load_with_rule(data, WindowRule(window, min_overlap), layout)
 
 
-def load_with_rule(data: Data, rule: WindowRule) -> Dataset:
+def load_with_rule(data: Data, rule: WindowRule, layout: str | None = None) -> Dataset:
     """``load_dataset``, for a caller with a default window of its own."""
     if isinstance(data, Dataset):
         return data
     problems = Problems()
-    dataset = read_dataset(Path(data), problems, rule)
+    dataset = read_dataset(DataFolder(Path(data), problems, rule), layout)
     for warning in problems.warnings:
         log.warning("%s", warning)
     problems.raise_errors()
@@ -67,11 +82,12 @@ def load_with_rule(data: Data, rule: WindowRule) -> Dataset:
     return dataset
 
 
-def read_dataset(path: Path, problems: Problems, rule: WindowRule) -> Dataset | None:
-    """As much of the data set as can be read. Its faults go to ``problems``."""
+def read_dataset(folder: DataFolder, layout: str | None) -> Dataset | None:
+    """As much of the data set as can be read. Its faults go to the folder's problems."""
+    path, problems, rule = folder.path, folder.problems, folder.rule
     with problems.collect():
         _check_rule(rule)
-        dataset = _read_layout(path, problems, rule)
+        dataset = _read_layout(folder, layout)
         if dataset.events is None and (rule.window, rule.min_overlap) != (None, None):
             problems.warnings.append(
                 f"{path}: window and min_overlap do nothing here, as they only cut audio that has "
@@ -86,74 +102,50 @@ def read_dataset(path: Path, problems: Problems, rule: WindowRule) -> Dataset | 
 
 def has_label_file(path: Path) -> bool:
     """Whether a folder is in the plain or the contest's layout."""
-    names = (ESSENTIAL, f"mlsp_contest_dataset/{ESSENTIAL}")
-    return bool(find_table(path, "labels", Problems())) or any(find_path(path, n) for n in names)
+    folder = DataFolder(path, Problems(), WindowRule())
+    return path.is_dir() and (Plain().detect(folder) or Contest2013().detect(folder))
 
 
 def _check_rule(rule: WindowRule) -> None:
-    shortest, longest = annotations.SHORTEST_WINDOW_SECONDS, limits.TRAINING_CLIP_SECONDS
+    shortest, longest = SHORTEST_WINDOW_SECONDS, limits.TRAINING_CLIP_SECONDS
     if rule.window is not None and not shortest <= rule.window <= longest:
         raise MlspError(f"window must be from {shortest} to {longest} seconds, not {rule.window}.")
     if rule.min_overlap is not None and not 0 <= rule.min_overlap <= 1:
         raise MlspError(f"min_overlap must be from 0 to 1, not {rule.min_overlap}.")
 
 
-def _read_layout(path: Path, problems: Problems, rule: WindowRule) -> Dataset:
-    if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
-        return read_plain(path, problems)
-    if not path.is_dir():
+def layout_of(dataset: Dataset) -> Layout:
+    """The layout that a data set was read in."""
+    return Layout.build(dataset.layout)
+
+
+def _read_layout(folder: DataFolder, name: str | None) -> Dataset:
+    path = folder.path
+    if not (path.is_dir() or (path.is_file() and path.suffix.lower() in TABLE_SUFFIXES)):
         raise MlspError(f"{path} is not a folder." if path.exists() else f"{path} does not exist.")
-    if labels := find_table(path, "labels", problems):
-        return read_plain(labels, problems)
-    if path.resolve().name == ESSENTIAL:
-        return read_contest(path.resolve().parent, problems)
-    for folder in (path, path / "mlsp_contest_dataset"):
-        if find_path(folder, ESSENTIAL):
-            return read_contest(folder, problems)
-    if find_bag_file(path, "bag_labels"):
-        return read_bag_files(path, problems)
-    _refuse_birdclef(path)
-    return _read_audio_folder(path, problems, rule)
+    layout = Layout.build(name) if name else _detected(folder)
+    with blaming(layout, path):
+        dataset = layout.read(folder)
+    if not isinstance(dataset, Dataset):
+        raise MlspError(f"The layout {layout.name!r} must read a Dataset.")
+    # One that was made in memory does not know where it came from.
+    home = dataset.path if layout.is_own_code() else path
+    return replace(dataset, layout=layout.name, path=home)
 
 
-def _refuse_birdclef(path: Path) -> None:
-    """Its folders would pass for species, and its secondary labels for sure absences."""
-    is_a_part = fold(path.resolve().name) in _BIRDCLEF_FOLDERS
-    if is_a_part or any(find_path(path, name) for name in _BIRDCLEF_FOLDERS):
-        raise MlspError(
-            f"{path} is laid out for BirdCLEF, which mlsp cannot read yet. To train on its audio, "
-            "write a labels.csv with the columns file, labels and secondary_labels."
-        )
-
-
-def _read_audio_folder(path: Path, problems: Problems, rule: WindowRule) -> Dataset:
-    audio, passed_over = find_audio(path)
-    if passed_over:
-        problems.warnings.append(passed_over)
-    found = annotations.read_annotations(path, audio, problems)
-    if found.unchecked:
-        unchecked = (
-            f"{path}: a model's own unchecked guesses are not labels, so "
-            f"{counted(len(found.unchecked), 'table')} cannot be used: "
-            f"{some((table.relative_to(path) for table in found.unchecked), 3)}. "
-            f"{annotations.HOW_TO_CHECK}"
-        )
-        if not found.tables and not is_plainly_species(path, audio):
-            raise MlspError(unchecked)
-        problems.warnings.append(unchecked)
-    if found.tables:
-        window = rule.window or rule.default_window
-        overlap = annotations.MIN_OVERLAP if rule.min_overlap is None else rule.min_overlap
-        return annotations.windows_from_events(
-            path, found, problems, window=window, min_overlap=overlap
-        )
-    if could_be_species(path, audio):
-        return read_folders(path, audio, problems)
-    parts = parts_of_a_data_set(path, audio)
+def _detected(folder: DataFolder) -> Layout:
+    if folder.path.is_file():
+        return Plain()
+    layouts = [kind() for kind in sorted(Layout.registered().values(), key=lambda k: k.order)]
+    for layout in layouts:
+        with blaming(layout, folder.path):
+            if layout.detect(folder):
+                return layout
+    *signs, last_sign = (layout.sign for layout in layouts if layout.sign)
+    parts = parts_of_a_data_set(folder.path, folder.audio)
     raise MlspError(
-        f"{path} holds no labels that mlsp knows. It looks for labels.csv, {ESSENTIAL}/, "
-        "*bag_labels.txt, Raven or Audacity tables beside audio, or a folder for each species."
-        + (f" A folder named {some(parts)} is not a species." if parts else "")
+        f"{folder.path} holds no labels that mlsp knows. It looks for {', '.join(signs)}, or "
+        f"{last_sign}." + (f" A folder named {some(parts)} is not a species." if parts else "")
     )
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import visible_files, write_bytes
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import AUDIO_SUFFIXES
 from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012, Spectrogram
 from mlsp.data.dataset import Item, MaskFile
-from mlsp.data.names import fold
-from mlsp.errors import MlspError, some
-from mlsp.files import visible_files, write_bytes
+from mlsp.data.names import name_key
 
 BACKGROUND, BIRD, RAIN = 0, 1, 2
 RATE, ROWS = 16_000, 256
@@ -78,13 +78,15 @@ def write_painted(path: Path, clip: Clip, classes: np.ndarray) -> None:
 def read_mask_folder(folder: Path) -> list[Item]:
     """The audio files in a folder, each with the picture of the same name if there is one."""
     found = visible_files(folder, (".bmp", ".png"))
-    pictures = {fold(path.stem): path for path in found if not path.name.endswith(DRAWING_SUFFIX)}
+    pictures = {
+        name_key(path.stem): path for path in found if not path.name.endswith(DRAWING_SUFFIX)
+    }
     audio = visible_files(folder, AUDIO_SUFFIXES)
-    if orphans := sorted(pictures.keys() - {fold(path.stem) for path in audio}):
+    if orphans := sorted(pictures.keys() - {name_key(path.stem) for path in audio}):
         raise MlspError(f"{folder}: no audio for {some(pictures[stem].name for stem in orphans)}.")
     masks = {stem: MaskFile(path) for stem, path in pictures.items()}
     return [
-        Item(path.relative_to(folder).as_posix(), Clip(path), mask=masks.get(fold(path.stem)))
+        Item(path.relative_to(folder).as_posix(), Clip(path), mask=masks.get(name_key(path.stem)))
         for path in audio
     ]
 

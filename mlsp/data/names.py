@@ -16,7 +16,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
-def fold(text: str) -> str:
+def name_key(text: str) -> str:
     """A key that is equal for all spellings of one name."""
     return tidy(text).casefold().replace("\u2019", "'")
 
@@ -25,19 +25,19 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
     """The commonest spelling of each name, by its key."""
     commonest: dict[str, str] = {}
     for name, _ in Counter(map(tidy, names)).most_common():
-        commonest.setdefault(fold(name), name)
+        commonest.setdefault(name_key(name), name)
     return commonest
 
 
 def unify(names: list[str]) -> list[str]:
     """The names, each in its commonest spelling."""
     commonest = spellings(names)
-    return [commonest[fold(name)] for name in names]
+    return [commonest[name_key(name)] for name in names]
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
     """A sort key that puts 2 before 10."""
-    parts = re.split(r"([0-9]+)", fold(name))
+    parts = re.split(r"([0-9]+)", name_key(name))
     return [(len(part) * (index % 2), part) for index, part in enumerate(parts)]
 
 
@@ -54,7 +54,7 @@ def find_path(folder: Path, relative: str) -> Path | None:
     for part in Path(relative).parts:
         if not os.path.isdir(found):
             return None
-        matches = _listing(found, found.stat().st_mtime_ns).get(fold(part), [])
+        matches = _listing(found, found.stat().st_mtime_ns).get(name_key(part), [])
         if not os.path.exists(found / part) and len(matches) != 1:
             return None
         found /= part if os.path.exists(found / part) else matches[0]
@@ -65,5 +65,5 @@ def find_path(folder: Path, relative: str) -> Path | None:
 def _listing(folder: Path, _changed: int) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder):
-        names.setdefault(fold(name), []).append(name)
+        names.setdefault(name_key(name), []).append(name)
     return names

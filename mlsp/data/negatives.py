@@ -4,8 +4,8 @@ from itertools import islice
 
 import pandas as pd
 
+from mlsp._plumbing.errors import MlspError, some
 from mlsp.data.dataset import Dataset, Item
-from mlsp.errors import MlspError, some
 
 _FEWEST_BACKGROUNDS = 3
 _ADVICE = "Add clips with none of your species: an empty label, or a folder named background."

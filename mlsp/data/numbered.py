@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from mlsp._plumbing.errors import MlspError
 from mlsp.data.table import Table, to_number
-from mlsp.errors import MlspError
 
 
 def whole(cell: str) -> str | None:

@@ -10,18 +10,41 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from mlsp import ledger
+from mlsp._plumbing import ledger
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import PathLike, atomic, file_digest, inode, real_path
 from mlsp.audio.decode import AUDIO_SUFFIXES, PASSED_OVER_SUFFIXES, probe
 from mlsp.data.label_files import holds_labels
-from mlsp.errors import MlspError
-from mlsp.files import PathLike, atomic, file_digest, inode, real_path
 
 _TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".csv.zip", ".zip")
 _OTHER_FORMATS = (
-    *AUDIO_SUFFIXES, *PASSED_OVER_SUFFIXES, ".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".gz",
-    ".json", ".toml", ".html", ".pdf", ".png", ".bmp", ".parquet", ".pkl", ".pickle", ".joblib",
-    ".onnx", ".tflite", ".pt", ".pth", ".h5", ".keras", ".py",
-)  # fmt: skip
+    *AUDIO_SUFFIXES,
+    *PASSED_OVER_SUFFIXES,
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".gz",
+    ".json",
+    ".toml",
+    ".html",
+    ".pdf",
+    ".png",
+    ".bmp",
+    ".parquet",
+    ".pkl",
+    ".pickle",
+    ".joblib",
+    ".onnx",
+    ".tflite",
+    ".pt",
+    ".pth",
+    ".h5",
+    ".keras",
+    ".py",
+)
 
 
 class Kind(NamedTuple):

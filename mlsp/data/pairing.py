@@ -11,12 +11,12 @@ from enum import IntEnum
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import path_text, real_path
 from mlsp.data.events import single_line
-from mlsp.data.names import fold, natural_order, portable_path
+from mlsp.data.names import name_key, natural_order, portable_path
 from mlsp.data.places import looks_like_a_place, names_a_kind, place_names
 from mlsp.data.problems import Problems
-from mlsp.errors import MlspError, some
-from mlsp.files import path_text, real_path
 
 _EVERY_RECORDERS_NAME = re.compile(
     r"(rec|zoom|track|file|audio|ste|mono|sm\d?|r)?[\d_$ tz+-]+|[0-9a-f]{8}"
@@ -87,7 +87,7 @@ class AudioIndex:
         if not namesakes and not stated and is_only_one:
             # The recording was renamed together with its table.
             namesakes = [path for path in self.named_like(table) if path.parent == table.parent]
-        typed_folders = [fold(part) for part in typed.parts[:-1]]
+        typed_folders = [name_key(part) for part in typed.parts[:-1]]
         ranks = {path: self._rank(table, typed_folders, path, has_twin) for path in namesakes}
         best = max(filter(None, ranks.values()), default=None)
         found = [path for path, rank in ranks.items() if rank and rank == best]
@@ -101,7 +101,7 @@ class AudioIndex:
         self, table: Path, typed: list[str], audio: Path, has_twin: bool
     ) -> tuple[int, ...] | None:
         """How well a recording suits a table and the folders typed in it. None if they clash."""
-        agreeing = _common_ending(typed, [fold(part) for part in audio.absolute().parts[:-1]])
+        agreeing = _common_ending(typed, [name_key(part) for part in audio.absolute().parts[:-1]])
         if has_twin:
             return (agreeing,) if place_names(typed[len(typed) - agreeing :]) else None
         ours, theirs = self._folders(table), self._folders(audio)
@@ -143,7 +143,7 @@ class AudioIndex:
         return _Fit.ELSEWHERE if is_mirror or (_is_distinctive(audio) and not rivals) else None
 
     def _folders(self, path: Path) -> tuple[str, ...]:
-        return tuple(fold(part) for part in path.parent.relative_to(self.folder).parts)
+        return tuple(name_key(part) for part in path.parent.relative_to(self.folder).parts)
 
     def _excerpt(self, table: Path) -> list[Path]:
         """Audio beside the table whose name adds a word, as in ``NAME-snippet.wav``."""
@@ -157,7 +157,7 @@ class AudioIndex:
 
 def _key(name: str) -> str:
     """Equal for a file's name and for the way that a table's cell holds it."""
-    return fold(single_line(path_text(name))) if name else ""
+    return name_key(single_line(path_text(name))) if name else ""
 
 
 def _is_distinctive(audio: Path) -> bool:
@@ -165,7 +165,7 @@ def _is_distinctive(audio: Path) -> bool:
 
 
 def _names_place(table_name: str, place: str) -> bool:
-    return bool(re.search(rf"(?<![^\W_]){re.escape(place)}(?![^\W_])", fold(table_name)))
+    return bool(re.search(rf"(?<![^\W_]){re.escape(place)}(?![^\W_])", name_key(table_name)))
 
 
 def _common_ending(first: Sequence[str], second: Sequence[str]) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 
-from mlsp.data.names import fold
+from mlsp.data.names import name_key
 
 _MONTH = (
     r"jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sept?(ember)?"
@@ -64,17 +64,17 @@ def place_names(folders: Sequence[str], year: int | None = None) -> list[str]:
 
 def looks_like_a_place(folder: str) -> bool:
     """Whether a name is plainly a site's or a recorder's, as ``north`` and ``Plot 3`` are."""
-    return bool(_NAMES_A_PLACE.fullmatch(fold(folder)))
+    return bool(_NAMES_A_PLACE.fullmatch(name_key(folder)))
 
 
 def _sorts_files(folder: str) -> bool:
     """Whether a folder is named for a kind of file, a card or a visit."""
-    return len(folder) < _LONGEST_PLAIN_NAME and bool(_SORTS_FILES.fullmatch(fold(folder)))
+    return len(folder) < _LONGEST_PLAIN_NAME and bool(_SORTS_FILES.fullmatch(name_key(folder)))
 
 
 def names_a_kind(folder: str) -> bool:
     """Whether a folder is named for a kind of file alone, as ``audio`` and ``my labels`` are."""
-    return len(folder) < _LONGEST_PLAIN_NAME and bool(_NAMES_A_KIND.fullmatch(fold(folder)))
+    return len(folder) < _LONGEST_PLAIN_NAME and bool(_NAMES_A_KIND.fullmatch(name_key(folder)))
 
 
 def sites_from_folders(
@@ -85,13 +85,13 @@ def sites_from_folders(
     parents = defaultdict(set)
     for names in places.values():
         if len(names) > 1:
-            parents[fold(names[-1])].add(fold(names[-2]))
+            parents[name_key(names[-1])].add(name_key(names[-2]))
     sites: dict[Path, str | None] = {}
     after_dates = {}
     for file, parts in folders.items():
         names = places[file]
         # Ridge/1 is not Creek/1, and Ridge/North is not Creek/North.
-        nearest = fold(names[-1]) if names else ""
+        nearest = name_key(names[-1]) if names else ""
         is_shared = _WITHIN_A_SITE.fullmatch(nearest) or len(parents[nearest]) > 1
         sites[file] = "/".join(names[-2:] if is_shared else names[-1:]) or None
         dated = [part for part in parts if not _IS_DATE.fullmatch(part)]

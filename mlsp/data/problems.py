@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from mlsp.errors import MlspError
+from mlsp._plumbing.errors import MlspError
 
 _ERRORS_SHOWN = 12
 

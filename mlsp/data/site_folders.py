@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from mlsp._plumbing.errors import MlspError, some
 from mlsp.audio.clip import Clip
 from mlsp.audio.clock import recorder_prefix
 from mlsp.audio.decode import probe
+from mlsp.audio.likeness import sound_digest
 from mlsp.data.label_set import read_term
-from mlsp.data.names import fold
+from mlsp.data.names import name_key
 from mlsp.data.places import is_date, looks_like_a_place
 from mlsp.data.problems import Problems
-from mlsp.errors import MlspError, some
 
 _NAMES_A_BIRD = re.compile(
     r"\b(wren|robin|warbler|thrush|sparrow|finch|tit|owl|woodpecker|jay|crow|dove|pigeon|lark|pipit"
@@ -41,19 +42,21 @@ def refuse_sites(
     ``top_of`` gives each file's top folder, ``species`` are those that would be read as species,
     and ``below`` are the folders inside them that would be read as sites, or as noise.
     """
-    are_stamped = all(re.search(_STAMP, fold(path.stem)) for path in top_of)
+    are_stamped = all(re.search(_STAMP, name_key(path.stem)) for path in top_of)
     like_sites = [
         top
         for top in species
         if looks_like_a_place(top)
         or is_date(top)
-        or (are_stamped and _NUMBERED.fullmatch(fold(top)))
+        or (are_stamped and _NUMBERED.fullmatch(name_key(top)))
     ]
     # A folder such as "background", or a bird's name, shows that someone sorted by species.
     shows_no_sign = len(species) == len(set(top_of.values())) and not _any_bird(species)
     inner = [name for name in below if read_term(name)[0] != "nothing"]
     holds_species = bool(inner) and (_any_bird(inner) or len(inner) < len(below))
-    is_raw = not inner and all(_STRAIGHT_FROM_A_RECORDER.fullmatch(fold(p.stem)) for p in top_of)
+    is_raw = not inner and all(
+        _STRAIGHT_FROM_A_RECORDER.fullmatch(name_key(p.stem)) for p in top_of
+    )
     if species and 2 * len(like_sites) >= len(species):
         cause = "are named like sites or dates"
     elif shows_no_sign and holds_species:
@@ -70,13 +73,13 @@ def refuse_sites(
 
 
 def _any_bird(names: Iterable[str]) -> bool:
-    return any(_NAMES_A_BIRD.search(fold(name).replace("_", " ")) for name in names)
+    return any(_NAMES_A_BIRD.search(name_key(name).replace("_", " ")) for name in names)
 
 
 def _are_whole_cards(top_of: Mapping[Path, str]) -> bool:
     """Whether the folders share a schedule, have a recorder each, or hold long recordings."""
     # One second tells a copy from another recording, without reading a season of audio.
-    recordings = {(path.name, Clip(path, end=1.0).sound_digest()) for path in top_of}
+    recordings = {(path.name, sound_digest(Clip(path, end=1.0).raw())) for path in top_of}
     if len({path.name for path in top_of}) < len(recordings):
         return True
     recorders = {(top, recorder_prefix(path)) for path, top in top_of.items()}

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+from mlsp._plumbing.errors import suggestion
 from mlsp.data.label_set import LabelSet, Meaning, might_be, read_term
-from mlsp.data.names import fold, natural_order, spellings, tidy
+from mlsp.data.names import name_key, natural_order, spellings, tidy
 from mlsp.data.problems import Problems
 from mlsp.data.table import find_table, read_table
-from mlsp.errors import suggestion
 
 _CODE = ("code", "species code", "species", "label", "name", "common name")
 _NAME = ("name", "common name", "species")
@@ -40,9 +40,9 @@ class SpeciesList:
         """Each code by its own key, and by that of its name where no other code shares it."""
         codes_of = defaultdict(list)
         for code, name in self.names.items():
-            codes_of[fold(name)].append(code)
+            codes_of[name_key(name)].append(code)
         by_name = {name: codes[0] for name, codes in codes_of.items() if name and len(codes) == 1}
-        return by_name | {fold(code): code for code in self.names}
+        return by_name | {name_key(code): code for code in self.names}
 
     def species_in(self, label_sets: Iterable[LabelSet | None]) -> list[str]:
         """The listed species, or with no list, those that are present somewhere."""
@@ -57,7 +57,7 @@ def read_species_list(folder: Path, problems: Problems) -> SpeciesList:
         return SpeciesList()
     table = read_table(path, _CODE, problems)
     codes = [tidy(code) for code in table.text(table.find(*_CODE))]
-    table.check_unique([fold(code) for code in codes], "species")
+    table.check_unique([name_key(code) for code in codes], "species")
     for row, code in enumerate(codes):
         if not code:
             table.error(row, "the species has no code")
@@ -125,8 +125,8 @@ def likely_split_names(label_sets: Sequence[Sequence[str]]) -> list[str]:
 
 def likely_joined_names(species: Sequence[str]) -> list[str]:
     """Names made wholly of other species' names."""
-    alone = {fold(name) for name in species}
-    return [name for name in species if " " in name and set(fold(name).split()) <= alone]
+    alone = {name_key(name) for name in species}
+    return [name for name in species if " " in name and set(name_key(name).split()) <= alone]
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -163,22 +163,22 @@ def _split_at_spaces(cell: str) -> Iterator[str]:
 def _settled(term: Term, spelt: dict[str, str], listed: SpeciesList) -> list[Term]:
     """A term in the light of all the species. ``spelt`` gives each by any of its folded names."""
     meaning, name = term
-    if meaning == "present" and name.startswith("-") and fold(name[1:]) in spelt:
-        return [("absent", spelt[fold(name[1:])])]
+    if meaning == "present" and name.startswith("-") and name_key(name[1:]) in spelt:
+        return [("absent", spelt[name_key(name[1:])])]
     if meaning == "present" and name not in listed.names and _is_undecided(name, spelt):
         meaning, name = "maybe", _SOME_SPECIES.sub("", name)
     if meaning == "maybe" and listed.names:  # It may be a word of a name, where species are codes.
         codes = dict.fromkeys(spelt[key] for key in might_be(name, listed.codes_by_key()))
         return [(meaning, code) for code in codes] or [(meaning, name)]
-    return [(meaning, spelt.get(fold(name), name))]
+    return [(meaning, spelt.get(name_key(name), name))]
 
 
 def _is_undecided(name: str, spelt: dict[str, str]) -> bool:
     """Whether "Wren/Robin" or "Wren sp." stands beside the species that it could be."""
     if "/" in name:
-        return all(fold(part) in spelt for part in name.split("/"))
+        return all(name_key(part) in spelt for part in name.split("/"))
     group, is_vague = _SOME_SPECIES.subn("", name)
-    return bool(is_vague and might_be(group, spelt.keys() - {fold(name)}))
+    return bool(is_vague and might_be(group, spelt.keys() - {name_key(name)}))
 
 
 def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool) -> Iterator[Term]:
@@ -186,7 +186,7 @@ def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool)
 
     def term_of(words: tuple[str, ...]) -> Term | None:
         text = " ".join(words)
-        if code := known.get(_words(fold(text))):
+        if code := known.get(_words(name_key(text))):
             return "present", code
         meaning, name = read_term(text)
         # "Robin ?" and "unknown Robin" are each two labels where spaces separate.
@@ -195,7 +195,7 @@ def _listed(cell: str, known: dict[tuple[str, ...], str], spaces_separate: bool)
         )
         if is_two or "," in words:
             return None
-        code = known.get(_words(fold(name)), "")
+        code = known.get(_words(name_key(name)), "")
         if meaning == "maybe" and " or " in name and not code:
             return meaning, name
         return (meaning, code) if code or not name else None

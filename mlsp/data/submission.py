@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlsp import limits
+from mlsp._plumbing import limits
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import PathLike
 from mlsp.data.dataset import Dataset
 from mlsp.data.keys import END, KEY_COLUMNS, START, key_choices, plain_id
-from mlsp.data.names import fold
+from mlsp.data.names import name_key
 from mlsp.data.numbered import whole
 from mlsp.data.problems import Problems
 from mlsp.data.table import Table, column_key, read_table
-from mlsp.errors import MlspError, some
-from mlsp.files import PathLike
 
 PUBLIC, PRIVATE, IGNORED = "Public", "Private", "Ignored"
 _VALUE = ("probability", "score", "prediction", "predicted")
@@ -79,8 +79,8 @@ class Submission:
                 f"{self.path}: only one of it and {other.path.name} has the form Id,Probability, "
                 "so their species cannot be matched."
             )
-        names = {fold(name): name for name in other.scores.columns}
-        ours = self.scores.rename(columns=lambda name: names.get(fold(name), name))
+        names = {name_key(name): name for name in other.scores.columns}
+        ours = self.scores.rename(columns=lambda name: names.get(name_key(name), name))
         ours, theirs = ours.align(other.scores)
         faults = []
         for word, here, there, form in (
@@ -114,8 +114,8 @@ def standard_form(dataset: Dataset, ids: Sequence[str], *, wide: bool = False) -
 
 def with_class_ids(dataset: Dataset, scores: pd.DataFrame, form: Form) -> pd.DataFrame:
     """Scores whose columns are class numbers, if the form names its species so."""
-    named = {fold(name) for name in form.row_species or form.value_columns}
-    if named <= {fold(code) for code in dataset.species} and not form.numbered:
+    named = {name_key(name) for name in form.row_species or form.value_columns}
+    if named <= {name_key(code) for code in dataset.species} and not form.numbered:
         return scores
     numbers = dataset.class_ids or range(len(dataset.species))
     by_number = scores.set_axis([str(number) for number in numbers], axis=1)
@@ -191,7 +191,7 @@ def _read_form(
     row_species, numbered = None, False
     recordings = keys.ids
     if value is not None and named is not None:
-        columns, row_species = [value], [plain_id(fold(cell)) for cell in table.text(named)]
+        columns, row_species = [value], [plain_id(name_key(cell)) for cell in table.text(named)]
         numbered = all(cell.isdigit() for cell in row_species + recordings) and (
             max(map(int, row_species)) < limits.CONTEST_SPECIES
         )
@@ -214,15 +214,15 @@ def _read_form(
 
 def _species_columns(table: Table, species: Sequence[str] | None, is_sample: bool) -> list[int]:
     named = [at for at, name in enumerate(table.header) if column_key(name) not in _NOT_SPECIES]
-    wanted = {fold(name) for name in species or ()}
-    columns = [at for at in named if fold(table.header[at]) in wanted] or [
+    wanted = {name_key(name) for name in species or ()}
+    columns = [at for at in named if name_key(table.header[at]) in wanted] or [
         at
         for at in named
         if table.is_numeric(at) or (is_sample and table.header[at] and not any(table.text(at)))
     ]
     if not columns:
         raise MlspError(f"{table.path}: there is no Probability column, and none for a species.")
-    names = [fold(table.header[at]) for at in columns]
+    names = [name_key(table.header[at]) for at in columns]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise MlspError(f"{table.path}: the header repeats {some(sorted(repeated))}.")
     return columns
@@ -242,8 +242,8 @@ def _read_usage(table: Table, recordings: list[str]) -> pd.Series | None:
 
 
 def _positions(names: list[str], columns: pd.Index) -> np.ndarray:
-    position = {fold(name): index for index, name in enumerate(columns)}
-    found = {name: position.get(fold(name), -1) for name in set(names)}
+    position = {name_key(name): index for index, name in enumerate(columns)}
+    found = {name: position.get(name_key(name), -1) for name in set(names)}
     return np.array([found[name] for name in names])
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import write_text
 from mlsp.data.dataset import UNLABELLED_INSTANCE, Bag, Dataset, TableRow
-from mlsp.data.names import find_path, fold
+from mlsp.data.names import find_path, name_key
 from mlsp.data.numbered import row_ids, rows_by_id, value_matrix
 from mlsp.data.problems import Problems
 from mlsp.data.table import read_numbered
 from mlsp.data.writing import write_exact
-from mlsp.errors import MlspError, some
-from mlsp.files import write_text
 
 HISTOGRAM_TABLE = "histogram_of_segments"
 _FEATURES = "supplemental_data/segment_features.txt"
@@ -48,8 +48,8 @@ def add_supplemental(dataset: Dataset, numbers: Sequence[str], problems: Problem
                 replace(item, tables={HISTOGRAM_TABLE: rows[number]})
                 for item, number in zip(items, numbers, strict=True)
             ]
-    sources = [path for path in (features, rectangles, histograms, segment_labels) if path]
-    return replace(dataset, items=items, sources=dataset.sources + sources)
+    read_from = [path for path in (features, rectangles, histograms, segment_labels) if path]
+    return replace(dataset, items=items, read_from=dataset.read_from + read_from)
 
 
 def write_supplemental(
@@ -88,16 +88,16 @@ def _with_segment_labels(
 ) -> dict[str, Bag]:
     """The bags that have labelled segments. A segment's number is its place in its bag, from 0."""
     table = read_numbered(path, (*_SEGMENT, "species"), problems)
-    position = {fold(code): index for index, code in enumerate(species)}
+    position = {name_key(code): index for index, code in enumerate(species)}
     found: dict[str, np.ndarray] = {}
     rows = zip(row_ids(table, bags), table.numbers(1), table.text(2), strict=True)
     for row, (number, segment, code) in enumerate(rows):
         size = len(bags[number].instances) if number in bags else 0
-        if fold(code) not in position or segment not in range(size):
+        if name_key(code) not in position or segment not in range(size):
             table.error(row, f"there is no segment {segment:g}, or no species {code!r}")
             continue
         labels = found.setdefault(number, np.full(size, UNLABELLED_INSTANCE))
-        labels[int(segment)] = position[fold(code)]
+        labels[int(segment)] = position[name_key(code)]
     return {
         number: replace(bags[number], species=labels, identified=labels != UNLABELLED_INSTANCE)
         for number, labels in found.items()

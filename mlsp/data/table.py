@@ -17,10 +17,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mlsp.data.names import find_path, fold, tidy
+from mlsp._plumbing.errors import MlspError, some
+from mlsp.data.names import find_path, name_key, tidy
 from mlsp.data.problems import Problems
 from mlsp.data.text import check_size, escape_stray_quotes, read_text
-from mlsp.errors import MlspError, some
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
 _DELIMITERS = ",;\t|"
@@ -140,7 +140,7 @@ def to_number(cell: str) -> float:
 
 def column_key(name: str) -> str:
     """A column name without its case, spaces, underscores and brackets."""
-    return re.sub(r"[ _\-()\[\]]", "", fold(unicodedata.normalize("NFKC", name)))
+    return re.sub(r"[ _\-()\[\]]", "", name_key(unicodedata.normalize("NFKC", name)))
 
 
 def find_table(folder: Path, stem: str, problems: Problems) -> Path | None:
@@ -193,7 +193,7 @@ def read_numbered(path: Path, header: Sequence[str], problems: Problems) -> Tabl
     rows, delimiter = _read_rows(path, dialect_rank)
     first = next((index for index, row in enumerate(rows) if is_numbered(row[1])), len(rows))
     above = rows[first - 1][1] if first else []
-    if len(above) > 1 and is_numbered(above[1:]) and "id" not in fold(above[0]):
+    if len(above) > 1 and is_numbered(above[1:]) and "id" not in name_key(above[0]):
         first -= 1  # Not a header but a row with a faulty first cell, which must be reported.
     if first == len(rows) > 1:
         raise MlspError(f"{path}, line {rows[1][0]}: rows should be {', '.join(header)}.")

@@ -11,9 +11,9 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-from mlsp import limits
-from mlsp.errors import MlspError, some
-from mlsp.files import stamp
+from mlsp._plumbing import limits
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import stamp
 
 PACKED_SUFFIXES = (".gz", ".zip", ".bz2", ".xz")
 _OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

@@ -2,9 +2,9 @@
 
 import re
 
-from mlsp.data.names import fold
+from mlsp._plumbing.errors import counted
+from mlsp.data.names import name_key
 from mlsp.data.table import Table, column_key
-from mlsp.errors import counted
 
 _VERDICT_COLUMN = re.compile(
     r"(is)?(valid|validated|validation|verified|correct|confirmed|verdict)\W*(y\W?n|yes\W?no)?\W*"
@@ -29,7 +29,7 @@ def read_verdicts(table: Table) -> list[bool | None]:
     All are right if there is no such column, or if a person's own labels left it empty.
     """
     column = verdict_column(table)
-    cells = [fold(cell).removesuffix(".0") for cell in table.text(column)]
+    cells = [name_key(cell).removesuffix(".0") for cell in table.text(column)]
     if column is None or not (any(cells) or table.find(*SCORE) is not None):
         return [True] * len(cells)
     for row, cell in enumerate(cells):

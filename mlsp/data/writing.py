@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
-from mlsp.files import PathLike, atomic
+from mlsp._plumbing.files import PathLike, atomic
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

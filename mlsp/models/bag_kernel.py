@@ -3,12 +3,13 @@
 import numpy as np
 from pydantic import PositiveFloat
 
+from mlsp._numeric.scaling import Scaler, squared_distances
+from mlsp._numeric.trees import grow_tree, tree_seeds
+from mlsp._plumbing.parallel import parallel_map
 from mlsp.bags.scaled import split_bags
-from mlsp.models.base import Inputs, Model
+from mlsp.models.base import Model
 from mlsp.models.ridge_solver import RidgeSolution, choose_landmarks, rows_by_unit
-from mlsp.parallel import parallel_map
-from mlsp.scaling import Scaler, squared_distances
-from mlsp.trees import grow_tree, tree_seeds
+from mlsp.plugin.inputs import Inputs
 
 _FARTHEST = 2.0
 _BAG_PENALTY, _INSTANCE_PENALTY = 0.03, 0.1
@@ -31,6 +32,9 @@ class BagKernel(Model):
 
     gamma: PositiveFloat = 2.5
 
+    def handles_sample_weight(self) -> bool:
+        return True
+
     def fit_for_stack(self, inputs: Inputs, labels: np.ndarray) -> np.ndarray:
         if inputs.known is not None:
             return super().fit_for_stack(inputs, labels)
@@ -47,14 +51,18 @@ class BagKernel(Model):
             lambda row: self._compare(bags[row], units[landmarks] == units[row]), range(len(bags))
         )
         kernel = np.array([row for row, _, _ in compared])
-        whole = RidgeSolution(_sharpened(kernel), landmarks, labels * 1.0, _BAG_PENALTY)
-        parts = RidgeSolution(kernel, landmarks, labels * 1.0, _INSTANCE_PENALTY)
-        self.bag_weights_, self.instance_weights_ = whole.weights, parts.weights
+        whole, parts = (
+            RidgeSolution(
+                each, landmarks, labels.astype(float), penalty, None, inputs.sample_weight
+            )
+            for each, penalty in ((_sharpened(kernel), _BAG_PENALTY), (kernel, _INSTANCE_PENALTY))
+        )
+        self.bag_coefficients_, self.instance_coefficients_ = whole.coefficients, parts.coefficients
         scores = whole.held_out(_sharpened(kernel), units)
         evidence = {}
         for rows in rows_by_unit(units):
             similar = np.vstack([compared[row][1] for row in rows])
-            held_out = similar @ parts.weights + parts.without(rows, similar)
+            held_out = similar @ parts.coefficients + parts.without(rows, similar)
             for row, own in zip(
                 rows, split_bags(held_out, [len(bags[r]) for r in rows]), strict=True
             ):
@@ -64,15 +72,15 @@ class BagKernel(Model):
     def evidence(self, inputs: Inputs) -> np.ndarray:
         def of(bag: np.ndarray) -> np.ndarray:
             row, similar, margins = self._compare(bag, np.zeros(len(self.sizes_), bool))
-            scores = _sharpened(row) @ self.bag_weights_
-            return _pooled(scores, similar @ self.instance_weights_, margins)
+            scores = _sharpened(row) @ self.bag_coefficients_
+            return _pooled(scores, similar @ self.instance_coefficients_, margins)
 
         return np.array(parallel_map(of, self._embed([r.instances() for r in inputs.recordings])))
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         self.fit_for_stack(inputs, labels)
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         return self.evidence(inputs)[..., 0]
 
     def _learn_metric(self, bags: list[np.ndarray], labels: np.ndarray, seed: int) -> None:
@@ -90,14 +98,14 @@ class BagKernel(Model):
             return np.asarray(tree.feature_importances_)
 
         seeds = tree_seeds(_WEIGHING_TREES, seed) if len(ranks) else []
-        weights = sum(parallel_map(importances, seeds), np.full(ranks.shape[1], 1e-9))
-        weights **= _WEIGHING_POWER
+        scales = sum(parallel_map(importances, seeds), np.full(ranks.shape[1], 1e-9))
+        scales **= _WEIGHING_POWER
         self.standard_ = Scaler().fit(ranks)
-        self.feature_weights_ = np.sqrt(weights / weights.sum()).astype(np.float32)
+        self.feature_scales_ = np.sqrt(scales / scales.sum()).astype(np.float32)
 
     def _embed(self, bags: list[np.ndarray]) -> list[np.ndarray]:
         ranks = self.ranks_.transform(np.vstack(bags))
-        weighted = self.standard_.transform(ranks) * self.feature_weights_
+        weighted = self.standard_.transform(ranks) * self.feature_scales_
         return split_bags(weighted, [len(bag) for bag in bags])
 
     def _norm(self, bag: np.ndarray) -> float:
@@ -113,7 +121,8 @@ class BagKernel(Model):
         similar = np.zeros((len(bag), len(filled)), np.float32)
         nearest = np.full(similar.shape, _FARTHEST**2, np.float32)
         step = max(_PAIRS_AT_ONCE // max(len(self.instances_), 1), 1)
-        for first in range(0, len(bag) if filled.any() else 0, step):
+        firsts = range(0, len(bag), step) if filled.any() else []
+        for first in firsts:
             part = slice(first, first + step)
             squares = squared_distances(bag[part], self.instances_)
             nearest[part, filled] = np.minimum.reduceat(squares, starts, axis=1)
@@ -126,7 +135,10 @@ class BagKernel(Model):
             - nearest[present].min(axis=0, initial=_FARTHEST)
             for present in self.labels_[~hidden].T
         ]
-        row = similar.sum(axis=0, dtype=float) / self._norm(bag) if len(bag) else 1.0 * ~filled
+        if len(bag):
+            row = similar.sum(axis=0, dtype=float) / self._norm(bag)
+        else:
+            row = np.where(filled, 0.0, 1.0)
         return row, similar, np.transpose(margins)
 
 

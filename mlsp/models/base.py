@@ -1,121 +1,79 @@
-"""What a model is given, and what it must do."""
+"""What a model must do."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
-from typing import ClassVar, NamedTuple, Self
+from __future__ import annotations
+
+import functools
+import logging
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from mlsp.catalog import Recording
-from mlsp.component import Component
-from mlsp.errors import MlspError
-from mlsp.scoring.splits import make_folds
+from mlsp._plumbing.component import Component
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.plugin_files import FEATURES_ENTRY_POINT, blaming
+from mlsp.plugin.inputs import Inputs, is_named
+from mlsp.scoring.splits import held_out, make_folds
 
+log = logging.getLogger("mlsp")
+
+LOG_FLOOR = 0.003  # Added before a logarithm, so that one score of 0 cannot overrule the rest.
 _INNER_FOLDS = 5
 
 
-class FeatureSet(NamedTuple):
-    """Values (recordings, columns), and the id of the recording that each column was cut from."""
-
-    values: np.ndarray
-    sources: Sequence[str] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """Feature sets by name, the recordings they describe, and which of those belong together.
-
-    In training, ``known`` (recordings, species) is False where a label is neither present nor
-    absent. None means that all are known.
-    """
-
-    sets: dict[str, FeatureSet]
-    recordings: Sequence[Recording]
-    seed: int = 0
-    groups: np.ndarray | None = None
-    known: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.recordings)
-
-    @property
-    def width(self) -> int:
-        return sum(features.values.shape[1] for features in self.sets.values())
-
-    def matrix(self) -> np.ndarray:
-        """All the columns side by side, as float32."""
-        blocks = [np.zeros((len(self), 0)), *(features.values for features in self.sets.values())]
-        return np.hstack(blocks, dtype=np.float32)
-
-    def only(self, names: Iterable[str] | None) -> "Inputs":
-        """Just the named sets. A name may hold ``*``, and None names them all."""
-        if names is None:
-            return self
-        return replace(self, sets={k: v for k, v in self.sets.items() if is_named(k, names)})
-
-    def take(self, rows: np.ndarray) -> "Inputs":
-        """Just the recordings where ``rows`` is true."""
-        return Inputs(
-            {name: found._replace(values=found.values[rows]) for name, found in self.sets.items()},
-            [self.recordings[row] for row in np.flatnonzero(rows).tolist()],
-            self.seed,
-            None if self.groups is None else self.groups[rows],
-            None if self.known is None or self.known[rows].all() else self.known[rows],
-        )
-
-    def complete_rows(self) -> np.ndarray:
-        """Which recordings have no unknown label."""
-        return (
-            np.ones(len(self), bool) if self.known is None else np.asarray(self.known.all(axis=1))
-        )
-
-    def known_cells(self, labels: np.ndarray) -> np.ndarray:
-        """``known``, also when all are."""
-        return np.ones(labels.shape, bool) if self.known is None else self.known
-
-    def units(self) -> np.ndarray:
-        """A number for each recording, equal for those that must be held out together."""
-        if self.groups is None or len(np.unique(self.groups)) < 2:
-            return np.arange(len(self))
-        return np.unique(self.groups, return_inverse=True)[1]
-
-    def own_columns(self, name: str) -> np.ndarray:
-        """Which cells of a set compare a recording with something cut from its own unit."""
-        units, (values, sources) = self.units(), self.sets[name]
-        unit_of = {r.id: unit for r, unit in zip(self.recordings, units, strict=True)}
-        owners = [unit_of.get(source, -1) for source in sources or [""] * values.shape[1]]
-        own: np.ndarray = units[:, None] == np.array(owners, int)
-        return own
-
-
-def is_named(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a feature set is among these names, in which ``*`` stands for anything."""
-    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)
-
-
-def smoothed_frequencies(labels: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """How common each species is. Never 0 or 1, even for a species that was not seen."""
-    frequencies: np.ndarray = (labels.sum(axis=0) + 0.5) / (known.sum(axis=0) + 1)
-    return frequencies
-
-
 class Model(Component):
-    """Scores each species in each recording from 0 to 1, where above 0.5 means present.
+    """Scores each species in each recording from 0 to 1. A subclass with a ``name`` is registered.
 
-    ``features`` names the feature sets that the model sees; by default it sees all. A model with
-    nothing to learn from predicts each species' frequency.
+    It writes ``learn`` and ``infer``, and keeps what it learned in attributes ending in ``_``. With
+    nothing to learn from, neither is called, and each species scores its frequency.
+
+    Parameters
+    ----------
+    features : tuple of str, optional
+        The feature sets that the model sees. By default, all.
+    **parameters
+        Values for the annotated attributes of the subclass.
+
+    Examples
+    --------
+    >>> class Centroids(mlsp.Model):
+    ...     name = "centroids"
+    ...     def learn(self, inputs, labels):
+    ...         self.centres_ = labels.T @ inputs.matrix() / (labels.sum(axis=0)[:, None] + 1e-9)
+    ...     def infer(self, inputs):
+    ...         distances = np.linalg.norm(inputs.matrix()[:, None] - self.centres_, axis=2)
+    ...         return 1 / (1 + distances)
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> mlsp.cross_validate(data, model=Centroids(), features="texture").predictions.shape
+    (8, 19)
     """
 
     family = "model"
+    entry_point = FEATURES_ENTRY_POINT
     # What the model reads from recordings itself, in place of features: "audio" or "bags".
     reads: ClassVar[str | None] = None
 
     features: tuple[str, ...] | None = None
 
-    def fit(self, inputs: Inputs, labels: np.ndarray) -> Self:
+    @classmethod
+    def build(cls, spec: Any) -> Self:
+        """Also takes a scikit-learn classifier."""
+        if not isinstance(spec, str | Mapping | Model):
+            spec = {"name": "estimator", "estimator": spec}
+        return super().build(spec)
+
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         """Learn from boolean labels (recordings, species)."""
-        self.prior_ = smoothed_frequencies(labels, inputs.known_cells(labels))
+        raise NotImplementedError(f"{type(self).__name__} has no learn method")
+
+    def infer(self, inputs: Inputs) -> np.ndarray:
+        """Scores (recordings, species), where above 0.5 means present."""
+        raise NotImplementedError(f"{type(self).__name__} has no infer method")
+
+    def fit(self, inputs: Inputs, labels: np.ndarray) -> Self:
+        """``learn``, from as much of the inputs as the model can use."""
+        # Never 0 or 1, even for a species that was not seen.
+        self.prior_ = (inputs.count(labels) + 0.5) / (inputs.count(inputs.known_cells(labels)) + 1)
         if inputs.known is not None and not self.handles_unknown():
             complete = inputs.complete_rows()
             if not complete.any():
@@ -126,18 +84,39 @@ class Model(Component):
             inputs, labels = inputs.take(complete), labels[complete]
         self.trained_ = self.can_learn_from(inputs) and len(inputs) > 1 and bool(labels.any())
         if self.trained_:
-            self._fit(inputs.only(self.features), labels)
+            if inputs.sample_weight is not None and not self.handles_sample_weight():
+                _warn_of_ignored_sample_weight(repr(self))
+            with blaming(self):
+                self.learn(inputs.only(self.features), labels)
         return self
 
     def predict(self, inputs: Inputs) -> np.ndarray:
-        """Scores (recordings, species)."""
+        """``infer``, checked and held between 0 and 1."""
         if not (self.trained_ and len(inputs)):
             return np.tile(self.prior_, (len(inputs), 1))
-        return np.clip(self._predict(inputs.only(self.features)), 0, 1).astype(float)
+        with blaming(self):
+            scores = np.asarray(self.infer(inputs.only(self.features)), float)
+        if scores.shape != (len(inputs), len(self.prior_)):
+            raise MlspError(
+                f"The model {self.name!r} gives scores of the shape {scores.shape}, for "
+                f"{len(inputs)} recordings and {len(self.prior_)} species."
+            )
+        return np.clip(scores, 0, 1)
 
     def handles_unknown(self) -> bool:
-        """Whether ``_fit`` heeds ``Inputs.known``. If not, it gets only wholly known rows."""
+        """Whether ``learn`` heeds ``Inputs.known``. If not, it gets only wholly known rows."""
         return bool(self.parts())
+
+    def handles_sample_weight(self) -> bool:
+        """Whether ``learn`` heeds ``Inputs.sample_weight``."""
+        return bool(self.parts())
+
+    def why_unsaveable(self) -> str | None:
+        """Why no file can hold this model, if none can."""
+        return next(filter(None, (part.why_unsaveable() for part in self.parts())), None)
+
+    def check_runnable(self) -> None:
+        """Refuse, before any work, a model that cannot be fitted as it stands."""
 
     def can_learn_from(self, inputs: Inputs) -> bool:
         """Whether any of what the model uses is there."""
@@ -157,30 +136,28 @@ class Model(Component):
         folds = make_folds(labels, _INNER_FOLDS, groups=inputs.units(), seed=inputs.seed)
         parts = [
             self.clone().fit(inputs.take(~held), labels[~held]).evidence(inputs.take(held))
-            for held in (folds == fold for fold in np.unique(folds))
+            for held in held_out(folds)
         ]
         self.fit(inputs, labels)
-        held_out = np.empty((*labels.shape, parts[0].shape[2]))
-        held_out[np.argsort(folds, kind="stable")] = np.concatenate(parts)
-        return held_out
+        evidence = np.empty((*labels.shape, parts[0].shape[2]))
+        evidence[np.argsort(folds, kind="stable")] = np.concatenate(parts)
+        return evidence
 
     def evidence(self, inputs: Inputs) -> np.ndarray:
         """What a stack learns from, on any scale: (recordings, species, kinds)."""
-        return np.log(self.predict(inputs) + 0.003)[..., None]
+        return np.log(self.predict(inputs) + LOG_FLOOR)[..., None]
 
-    def parts(self) -> list["Model"]:
+    def parts(self) -> list[Model]:
         """The models that this one combines."""
-        values = (v if isinstance(v, tuple) else (v,) for v in self.get_params().values())
-        return [part for value in values for part in value if isinstance(part, Model)]
+        return [part for part in self._parts() if isinstance(part, Model)]
 
-    def walk(self) -> Iterator["Model"]:
+    def walk(self) -> Iterator[Model]:
         """This model and all those inside it."""
         yield self
         for part in self.parts():
             yield from part.walk()
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
-        raise NotImplementedError
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
-        raise NotImplementedError
+@functools.cache
+def _warn_of_ignored_sample_weight(model: str) -> None:
+    log.warning("%s cannot use sample_weight, so to it every row counts alike.", model)

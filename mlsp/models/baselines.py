@@ -4,7 +4,8 @@ import zlib
 
 import numpy as np
 
-from mlsp.models.base import Inputs, Model
+from mlsp.models.base import Model
+from mlsp.plugin.inputs import Inputs
 
 
 class FrequencyOrder(Model):
@@ -24,10 +25,13 @@ class NonInformative(Model):
     def can_learn_from(self, inputs: Inputs) -> bool:
         return True
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def handles_sample_weight(self) -> bool:
+        return True
+
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         self.seed_ = inputs.seed
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         seeds = [(self.seed_, zlib.crc32(recording.id.encode())) for recording in inputs.recordings]
         return np.array(
             [np.random.default_rng(seed).random(len(self.prior_)) / 2 for seed in seeds]

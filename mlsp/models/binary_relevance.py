@@ -1,14 +1,25 @@
 """Binary relevance: one classifier for each species."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import PositiveInt
 
-from mlsp.models.base import Inputs, Model
-from mlsp.parallel import parallel_map
-from mlsp.scaling import Scaler
+from mlsp._numeric.scaling import Scaler
+from mlsp._plumbing.parallel import parallel_map
+from mlsp.models.base import Model
+from mlsp.plugin.inputs import Inputs
+from mlsp.plugin.training import rows_of
+
+
+class SpeciesTask(NamedTuple):
+    """One species' training rows, whether it is in each, and a seed of its own."""
+
+    rows: np.ndarray
+    present: np.ndarray
+    sample_weight: np.ndarray | None
+    seed: tuple[int, ...]
 
 
 class BinaryRelevance(Model):
@@ -20,7 +31,7 @@ class BinaryRelevance(Model):
 
     select: PositiveInt | tuple[PositiveInt, PositiveInt] | None = None
 
-    def _fit_one(self, rows: np.ndarray, present: np.ndarray, seed: tuple[int, int]) -> Any:
+    def _fit_one(self, task: SpeciesTask) -> Any:
         """What to keep of one species' classifier."""
         raise NotImplementedError
 
@@ -30,10 +41,13 @@ class BinaryRelevance(Model):
     def handles_unknown(self) -> bool:
         return True
 
+    def handles_sample_weight(self) -> bool:
+        return True
+
     def _rows(self, inputs: Inputs) -> np.ndarray:
         return inputs.matrix()
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         rows = self._rows(inputs)
         self.columns_ = self._selected(rows, labels, inputs.known)
 
@@ -42,14 +56,14 @@ class BinaryRelevance(Model):
             present = labels[known, species]
             if present.all() or not present.any():
                 return None
-            return self._fit_one(
-                self._columns(rows, species)[known], present, (inputs.seed, species)
-            )
+            own_rows, seed = self._columns(rows, species)[known], (inputs.seed, species)
+            sample_weight = rows_of(inputs.sample_weight, known)
+            return self._fit_one(SpeciesTask(own_rows, present, sample_weight, seed))
 
         with warnings.catch_warnings(action="ignore"):  # Of convergence, which is close enough.
             self.fitted_ = parallel_map(fit_species, range(labels.shape[1]), f"Fitting {self.name}")
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         rows = self._rows(inputs)
         scores = np.tile(self.prior_, (len(rows), 1))
         for species, fitted in enumerate(self.fitted_):
@@ -65,7 +79,7 @@ class BinaryRelevance(Model):
     ) -> list[np.ndarray] | None:
         if self.select is None:
             return None
-        fewest, most = (self.select,) * 2 if isinstance(self.select, int) else self.select
+        fewest, most = (self.select, self.select) if isinstance(self.select, int) else self.select
         positives = labels.sum(axis=0)
         counts = np.interp(positives, [positives.min(), positives.max()], [fewest, most])
         if known is not None:  # At its species' mean, a label adds nothing to a correlation.

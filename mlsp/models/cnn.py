@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from mlsp._plumbing.errors import import_extra
+from mlsp._plumbing.parallel import parallel_map
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.spectrogram import Spectrogram, decibels
-from mlsp.errors import import_extra
-from mlsp.models.base import Inputs, Model
-from mlsp.parallel import parallel_map
+from mlsp.models.base import Model
+from mlsp.plugin.inputs import Inputs
 
 _ROWS = 64
 _FRAMES_PER_STEP = 8  # The net's stride in time.
@@ -39,9 +41,9 @@ class ConvolutionalNet(Model):
     learning_rate: PositiveFloat = 0.005
     shifts: PositiveInt = 5
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         import_extra("torch", "cnn")
-        from mlsp.models.cnn_torch import train
+        from mlsp.models._cnn_torch import train
 
         self.seconds_ = float(np.median([r.audio.seconds for r in inputs.recordings]))
         self.seed_ = inputs.seed
@@ -49,9 +51,9 @@ class ConvolutionalNet(Model):
         with _TORCH:
             self.weights_ = train(self, pieces, labels, self.prior_, inputs.seed)
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         import_extra("torch", "cnn")
-        from mlsp.models.cnn_torch import predict
+        from mlsp.models._cnn_torch import predict
 
         pieces = self._pieces(inputs)
         shifts = np.random.default_rng(self.seed_).integers(pieces[0].shape[2], size=self.shifts)
@@ -60,10 +62,8 @@ class ConvolutionalNet(Model):
 
     def _pieces(self, inputs: Inputs) -> list[np.ndarray]:
         def of(clip: Clip) -> np.ndarray:
-            key = (
-                f"{self.code_key()} {self.spectrogram.cache_key()} {self.intervals} {self.seconds_}"
-            )
-            return clip.remember(key, lambda: self._cut(clip), disk=False)
+            key = f"{self.cache_key('spectrogram', 'intervals')} {self.seconds_}"
+            return memo.remember(clip, key, lambda: self._cut(clip), disk=False)
 
         return parallel_map(
             of, [recording.audio for recording in inputs.recordings], "Spectrograms"

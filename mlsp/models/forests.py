@@ -1,69 +1,130 @@
 """Random forests and extremely randomised trees."""
 
-from typing import Annotated, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt, StrictInt
+from pydantic import BeforeValidator, Field, PositiveInt, StrictInt
 
-from mlsp.models.base import Inputs
-from mlsp.models.binary_relevance import BinaryRelevance
-from mlsp.parallel import parallel_map
-from mlsp.trees import Trees, grow_tree, tree_arrays, tree_seeds
+from mlsp._numeric.trees import Trees, grow_tree, tree_arrays, tree_seeds
+from mlsp._plumbing.parallel import parallel_map
+from mlsp.models.binary_relevance import BinaryRelevance, SpeciesTask
+from mlsp.models.native import PassesThrough, names_of
+from mlsp.plugin.inputs import Inputs
 
 _Count = Annotated[StrictInt, Field(ge=1)]
 _Share = Annotated[float, Field(gt=0, le=1)]
+# For scikit-learn None means all, and a recipe file could not hold it.
+_Columns = Annotated[
+    Literal["sqrt", "log2"] | _Count | _Share,
+    BeforeValidator(lambda value: 1.0 if value is None else value),
+]
 
 
-class RandomForest(BinaryRelevance):
+class RandomForest(BinaryRelevance, PassesThrough):
     """A random forest for each species, or with ``joint`` one for them all."""
 
     name = "random-forest"
     extra: ClassVar[bool] = False
+    own_names: ClassVar = {
+        "n_estimators": "trees",
+        "max_features": "features_per_split",
+        "min_samples_leaf": "min_leaf",
+    }
 
     trees: Annotated[int, Field(ge=1, le=100_000)] = 200
-    features_per_split: Literal["sqrt"] | _Count | _Share = "sqrt"
-    min_leaf: PositiveInt = 1
+    features_per_split: _Columns = "sqrt"
+    min_leaf: Annotated[PositiveInt | _Share, Field(union_mode="left_to_right")] = 1
     max_depth: PositiveInt | None = None
     joint: bool = False
 
+    @classmethod
+    def library_names(cls) -> Mapping[str, str]:
+        return names_of(cls._library_forest())
+
     def idle_settings(self) -> str | None:
-        is_idle = self.joint and self.select is not None
-        return (
-            "select chooses columns for each species, and joint has one forest" if is_idle else None
-        )
+        if self.joint and self.select is not None:
+            return "select chooses columns for each species, and joint has one forest"
+        return None
 
     def handles_unknown(self) -> bool:
         return not self.joint
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         if self.joint:
-            self.forest_ = self._grow(inputs.matrix(), labels, (inputs.seed,))
+            self.forest_ = self._grow(inputs.matrix(), labels, inputs.sample_weight, (inputs.seed,))
         else:
-            super()._fit(inputs, labels)
+            super().learn(inputs, labels)
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
-        votes = self.forest_.predict(inputs.matrix()) if self.joint else super()._predict(inputs)
+    def infer(self, inputs: Inputs) -> np.ndarray:
+        votes = self.forest_.predict(inputs.matrix()) if self.joint else super().infer(inputs)
         # The prior casts one more vote, which orders the many scores that would be 0.
         scores: np.ndarray = (votes * self.trees + self.prior_) / (self.trees + 1)
         return scores
 
-    def _fit_one(self, rows: np.ndarray, present: np.ndarray, seed: tuple[int, int]) -> Trees:
-        return self._grow(rows, present[:, None], seed)
+    def _fit_one(self, task: SpeciesTask) -> Trees:
+        return self._grow(task.rows, task.present[:, None], task.sample_weight, task.seed)
 
     def _predict_one(self, fitted: Trees, rows: np.ndarray) -> np.ndarray:
         return fitted.predict(rows)[:, 0]
 
-    def _grow(self, rows: np.ndarray, labels: np.ndarray, seed: tuple[int, ...]) -> Trees:
+    def _grow(
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        sample_weight: np.ndarray | None,
+        seed: tuple[int, ...],
+    ) -> Trees:
+        if self.native:
+            return self._grow_in_library(rows, labels, sample_weight, seed)
         rows, targets = np.asfortranarray(rows), np.ascontiguousarray(labels, float)
 
         def grow(tree_seed: int) -> tuple[np.ndarray, ...]:
             tree = grow_tree(
-                rows, targets, tree_seed, extra=self.extra, min_leaf=self.min_leaf,
-                features_per_split=self.features_per_split, max_depth=self.max_depth,
-            )  # fmt: skip
+                rows,
+                targets,
+                tree_seed,
+                extra=self.extra,
+                min_leaf=self.min_leaf,
+                features_per_split=self.features_per_split,
+                max_depth=self.max_depth,
+                sample_weight=sample_weight,
+            )
             return tree_arrays(tree)
 
         return Trees().join(parallel_map(grow, tree_seeds(self.trees, *seed)))
+
+    def _grow_in_library(
+        self,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        sample_weight: np.ndarray | None,
+        seed: tuple[int, ...],
+    ) -> Trees:
+        """scikit-learn's own forest is slower for small trees, and honours all its parameters."""
+        settings = {theirs: getattr(self, ours) for theirs, ours in self.own_names.items()}
+        settings |= {"max_depth": self.max_depth, "random_state": tree_seeds(1, *seed)[0]}
+        settings |= self.library_settings()
+        is_joint = labels.shape[1] > 1
+        if is_joint and isinstance(settings.get("class_weight"), dict):
+            settings["class_weight"] = [settings["class_weight"]] * labels.shape[1]
+        with self.blaming_library_settings():
+            forest = self._library_forest().set_params(**settings)
+            forest.fit(rows, (labels if is_joint else labels[:, 0]).astype(int), sample_weight)
+        classes = forest.classes_ if is_joint else [forest.classes_]
+
+        def arrays(tree: Any) -> tuple[np.ndarray, ...]:
+            shares = tree.tree_.value  # (nodes, species, classes)
+            present = [shares[:, at, : len(own)] @ own for at, own in enumerate(classes)]
+            return *tree_arrays(tree)[:3], np.column_stack(present)
+
+        return Trees().join([arrays(tree) for tree in forest.estimators_])
+
+    @classmethod
+    def _library_forest(cls) -> Any:
+        from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+
+        return ExtraTreesClassifier() if cls.extra else RandomForestClassifier()
 
 
 class ExtraTrees(RandomForest):

@@ -5,11 +5,12 @@ import logging
 import numpy as np
 from pydantic import PositiveInt
 
+from mlsp._numeric.trees import Trees, grow_tree, tree_arrays, tree_seeds
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.parallel import parallel_map
 from mlsp.data.dataset import UNLABELLED_INSTANCE
-from mlsp.errors import MlspError
-from mlsp.models.base import Inputs, Model
-from mlsp.parallel import parallel_map
-from mlsp.trees import Trees, grow_tree, tree_arrays, tree_seeds
+from mlsp.models.base import Model
+from mlsp.plugin.inputs import Inputs
 
 log = logging.getLogger("mlsp")
 
@@ -27,7 +28,7 @@ class InstanceForest(Model):
     trees: PositiveInt = 100
     filtered: bool = False
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         known = [
             (bag.instances, bag.species)
             for recording in inputs.recordings
@@ -44,7 +45,7 @@ class InstanceForest(Model):
             parallel_map(lambda seed: tree_arrays(grow_tree(rows, targets, seed)), seeds)
         )
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         if self.filtered and not any(
             r.bag and r.bag.identified is not None for r in inputs.recordings
         ):

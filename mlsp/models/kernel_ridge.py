@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from mlsp.models.base import Inputs, Model
+from mlsp._numeric.scaling import Scaler, squared_distances
+from mlsp._plumbing.roles import FeatureSetName
+from mlsp.models.base import Model
 from mlsp.models.ridge_solver import RidgeSolution, choose_landmarks
-from mlsp.scaling import Scaler, squared_distances
+from mlsp.plugin.inputs import Inputs
 
 _FEWEST_COLUMNS_FOR_COSINE = 8
+_SQUEEZE = 3
 
 
 class KernelRidge(Model):
@@ -30,9 +33,12 @@ class KernelRidge(Model):
     gamma: NonNegativeFloat = 2.0
     penalty: Annotated[float, Field(ge=1e-3)] = 0.3
     balance: bool = False
-    within: str | None = None
+    within: FeatureSetName = None
 
     def handles_unknown(self) -> bool:
+        return True
+
+    def handles_sample_weight(self) -> bool:
         return True
 
     def fit_for_stack(self, inputs: Inputs, labels: np.ndarray) -> np.ndarray:
@@ -40,21 +46,21 @@ class KernelRidge(Model):
         inputs = inputs.only(self.features)
         solution = self._solve(inputs, labels)
         # A recording matches its own templates perfectly, which no new recording will.
-        own = any(features.sources for features in inputs.sets.values())
+        own = any(features.origins for features in inputs.sets.values())
         queries = self._kernel(inputs, hide_own=True) if own else solution.kernel
         return solution.held_out(queries, inputs.units())[..., None]
 
     def evidence(self, inputs: Inputs) -> np.ndarray:
-        scores: np.ndarray = self._kernel(inputs.only(self.features)) @ self.weights_
+        scores: np.ndarray = self._kernel(inputs.only(self.features)) @ self.coefficients_
         return scores[..., None]
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         self._solve(inputs, labels)
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         scores = self.evidence(inputs)[..., 0]
         # Squeezed, not clipped, so that the order of scores outside [0, 1] is kept.
-        return (1 + np.tanh(3 * (scores * self.target_scale_ - 0.5))) / 2
+        return (1 + np.tanh(_SQUEEZE * (scores * self.target_scale_ - 0.5))) / 2
 
     def _solve(self, inputs: Inputs, labels: np.ndarray) -> RidgeSolution:
         self.scalers_, self.lengths_ = {}, {}
@@ -66,14 +72,20 @@ class KernelRidge(Model):
         landmarks = choose_landmarks(labels, inputs.seed)
         self.points_ = self._points(inputs)[landmarks]
         self.categories_ = self._categories(inputs)[landmarks]
-        counts = np.maximum(labels.sum(axis=0), 1)
+        counts = np.maximum(inputs.count(labels), 1)
         self.target_scale_ = np.sqrt(counts) if self.balance else np.ones(len(counts))
         targets = labels / self.target_scale_
-        targets -= targets.mean(where=inputs.known_cells(labels)) if self.balance else 0
+        if self.balance:
+            targets -= inputs.count(targets).sum() / inputs.count(inputs.known_cells(labels)).sum()
         solution = RidgeSolution(
-            self._kernel(inputs), landmarks, targets, self.penalty, inputs.known
+            self._kernel(inputs),
+            landmarks,
+            targets,
+            self.penalty,
+            inputs.known,
+            inputs.sample_weight,
         )
-        self.weights_ = solution.weights
+        self.coefficients_ = solution.coefficients
         return solution
 
     def _points(self, inputs: Inputs, hide_own: bool = False) -> np.ndarray:
@@ -104,5 +116,6 @@ class KernelRidge(Model):
             kernel = points @ landmarks.T
         if self.categories_.size:
             kernel *= (1 + self._categories(inputs) @ self.categories_.T) / 2
-        kernel += 0 if self.balance else 1
+        if not self.balance:
+            kernel += 1  # The intercept.
         return kernel

@@ -2,56 +2,80 @@
 
 import contextlib
 import threading
-from typing import Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
 from scipy.special import expit
 
-from mlsp.models.base import Inputs
-from mlsp.models.binary_relevance import BinaryRelevance
-from mlsp.scaling import Scaler
+from mlsp._numeric.scaling import Scaler
+from mlsp.models.binary_relevance import BinaryRelevance, SpeciesTask
+from mlsp.models.native import PassesThrough, names_of
+from mlsp.plugin.inputs import Inputs
 
 # liblinear keeps one random generator for the whole process.
 _LIBLINEAR = threading.Lock()
+_Penalty = Annotated[
+    Literal["l1", "l2", "elasticnet", "none"],
+    BeforeValidator(lambda value: "none" if value is None else value),
+]
+_SETTINGS: dict[str, dict[str, Any]] = {
+    "l2": {},
+    # liblinear penalises the intercept too; scaling it up all but frees it.
+    "l1": {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 10},
+    "elasticnet": {"l1_ratio": 0.5, "solver": "saga"},
+    "none": {"C": np.inf},
+}
 
 
-class Logistic(BinaryRelevance):
+class Logistic(BinaryRelevance, PassesThrough):
     """Logistic regression for each species. A smaller ``c`` is a stronger penalty."""
 
     name = "logistic"
+    own_names: ClassVar = {"C": "c"}
 
     c: PositiveFloat = 0.1
-    penalty: Literal["l1", "l2"] = "l2"
+    penalty: _Penalty = "l2"
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    @classmethod
+    def library_names(cls) -> Mapping[str, str]:
+        from sklearn.linear_model import LogisticRegression
+
+        return names_of(LogisticRegression())
+
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         self.scaler_ = Scaler().fit(inputs.matrix())
-        super()._fit(inputs, labels)
+        super().learn(inputs, labels)
 
     def _rows(self, inputs: Inputs) -> np.ndarray:
         return self.scaler_.transform(inputs.matrix())
 
-    def _fit_one(self, rows: np.ndarray, present: np.ndarray, seed: tuple[int, int]) -> np.ndarray:
-        return logistic_weights(rows, present, self.c, sparse=self.penalty == "l1")
+    def _fit_one(self, task: SpeciesTask) -> np.ndarray:
+        settings = {"C": self.c} | _SETTINGS[self.penalty] | self.library_settings()
+        with self.blaming_library_settings():
+            return logistic_coefficients(task.rows, task.present, task.sample_weight, **settings)
 
     def _predict_one(self, fitted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return logistic_scores(rows, fitted)
 
 
-def logistic_weights(
-    rows: np.ndarray, present: np.ndarray, c: float, *, sparse: bool = False
+def logistic_coefficients(
+    rows: np.ndarray, present: np.ndarray, sample_weight: np.ndarray | None, **settings: Any
 ) -> np.ndarray:
-    """The coefficients, then the intercept."""
+    """The coefficients, then the intercept. ``settings`` are scikit-learn's."""
     from sklearn.linear_model import LogisticRegression
 
-    # liblinear penalises the intercept too; scaling it up all but frees it.
-    l1 = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 10, "random_state": 0}
-    with _LIBLINEAR if sparse else contextlib.nullcontext():
-        fitted = LogisticRegression(C=c, max_iter=500, **(l1 if sparse else {})).fit(rows, present)
+    fitted = LogisticRegression(max_iter=500, random_state=0).set_params(**settings)
+    # Before scikit-learn 1.8, l1_ratio is ignored unless a penalty is named as well.
+    if getattr(fitted, "penalty", None) == "l2" and fitted.l1_ratio:
+        fitted.set_params(penalty="l1" if fitted.l1_ratio == 1 else "elasticnet")
+    with _LIBLINEAR if fitted.solver == "liblinear" else contextlib.nullcontext():
+        fitted.fit(rows, present.astype(int), sample_weight)
     return np.append(fitted.coef_, fitted.intercept_).astype(float)
 
 
-def logistic_scores(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The probabilities under ``logistic_weights``."""
-    scores: np.ndarray = expit(rows @ weights[:-1] + weights[-1])
+def logistic_scores(rows: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """The probabilities under ``logistic_coefficients``."""
+    scores: np.ndarray = expit(rows @ coefficients[:-1] + coefficients[-1])
     return scores

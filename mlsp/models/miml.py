@@ -1,18 +1,21 @@
 """The three MIML classifiers of Briggs et al. 2012, section III B."""
 
 import math
+from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from mlsp import cache
+from mlsp._numeric.scaling import Scaler, squared_distances
+from mlsp._plumbing import cache
 from mlsp.bags.clustering import k_medoids
 from mlsp.bags.distances import hausdorff
 from mlsp.bags.scaled import scale_bags, split_bags
-from mlsp.models.base import Inputs, Model
+from mlsp.models.base import Model
+from mlsp.models.native import PassesThrough
 from mlsp.models.rbf import from_signed, least_squares, rbf_features, rbf_width, with_constant
-from mlsp.scaling import Scaler, squared_distances
+from mlsp.plugin.inputs import Inputs
 
 
 class HausdorffModel(Model):
@@ -28,7 +31,7 @@ class HausdorffModel(Model):
     def _signed_scores(self, distances: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def _fit(self, inputs: Inputs, labels: np.ndarray) -> None:
+    def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         bags = [recording.instances() for recording in inputs.recordings]
         self.scaler_ = Scaler(kind="range").fit(np.vstack(bags))
         scaled = scale_bags(bags, self.scaler_)
@@ -36,7 +39,7 @@ class HausdorffModel(Model):
         self._searching = True
         self._learn(self._distances(None), labels, inputs.seed)
 
-    def _predict(self, inputs: Inputs) -> np.ndarray:
+    def infer(self, inputs: Inputs) -> np.ndarray:
         bags = scale_bags([recording.instances() for recording in inputs.recordings], self.scaler_)
         return from_signed(self._signed_scores(self._distances(bags)))
 
@@ -57,7 +60,7 @@ class HausdorffModel(Model):
         return cache.remember(key, compute, disk=False)
 
 
-class MimlSvm(HausdorffModel):
+class MimlSvm(HausdorffModel, PassesThrough):
     """MIMLSVM: a Gaussian SVM for each species on maximal Hausdorff distances to medoid bags.
 
     ``ratio`` is the medoids per training bag.
@@ -65,10 +68,18 @@ class MimlSvm(HausdorffModel):
 
     name = "miml-svm"
     distance = "maximal"
+    own_names: ClassVar = {"C": "c"}
 
     c: PositiveFloat = 10.0
     gamma: PositiveFloat = 0.1
     ratio: PositiveFloat = 0.6
+
+    @classmethod
+    def library_names(cls) -> Mapping[str, str]:
+        """Those that do not choose the kernel, which is the method's own."""
+        return {
+            name: name for name in ("class_weight", "tol", "max_iter", "shrinking", "cache_size")
+        }
 
     def _learn(self, distances: np.ndarray, labels: np.ndarray, seed: int) -> None:
         import sklearn
@@ -80,8 +91,12 @@ class MimlSvm(HausdorffModel):
         self.duals_ = np.zeros(labels.shape)
         self.intercepts_ = np.where(labels.all(axis=0), 2.0, -2.0)
         for species in np.flatnonzero(labels.any(axis=0) & ~labels.all(axis=0)):
-            with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
-                machine = SVC(C=self.c, kernel="precomputed").fit(kernel, labels[:, species])
+            machine = SVC(C=self.c, kernel="precomputed", **self.library_settings())
+            unchecked = sklearn.config_context(
+                skip_parameter_validation=not self.native, assume_finite=True
+            )
+            with self.blaming_library_settings(), unchecked:
+                machine.fit(kernel, labels[:, species].astype(int))
             self.duals_[machine.support_, species] = machine.dual_coef_[0]
             self.intercepts_[species] = machine.intercept_[0]
 
@@ -114,10 +129,10 @@ class MimlRbf(HausdorffModel):
             ]
         )
         self.sigma_ = rbf_width(distances[np.ix_(self.medoids_, self.medoids_)], self.mu)
-        self.weights_ = least_squares(self._hidden(distances), labels)
+        self.coefficients_ = least_squares(self._hidden(distances), labels)
 
     def _signed_scores(self, distances: np.ndarray) -> np.ndarray:
-        scores: np.ndarray = self._hidden(distances) @ self.weights_
+        scores: np.ndarray = self._hidden(distances) @ self.coefficients_
         return scores
 
     def _hidden(self, distances: np.ndarray) -> np.ndarray:
@@ -142,10 +157,10 @@ class MimlKnn(HausdorffModel):
         reach = min(self.citers, len(distances) - 1)
         self.radii_ = np.sort(apart, axis=1)[:, reach - 1] if reach else np.full(len(apart), -1.0)
         self.labels_ = labels
-        self.weights_ = least_squares(with_constant(self.counts(apart)), labels)
+        self.coefficients_ = least_squares(with_constant(self.counts(apart)), labels)
 
     def _signed_scores(self, distances: np.ndarray) -> np.ndarray:
-        scores: np.ndarray = with_constant(self.counts(distances)) @ self.weights_
+        scores: np.ndarray = with_constant(self.counts(distances)) @ self.coefficients_
         return scores
 
     def counts(self, distances: np.ndarray) -> np.ndarray:

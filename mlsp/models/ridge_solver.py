@@ -19,7 +19,7 @@ def choose_landmarks(labels: np.ndarray, seed: int) -> np.ndarray:
 
 
 class RidgeSolution:
-    """``weights`` turns a recording's kernel with the landmarks into its scores.
+    """``coefficients`` turns a recording's kernel with the landmarks into its scores.
 
     ``kernel`` is (recordings, landmarks), and ``landmarks`` are their rows in it. A target that
     is not ``known`` gets the value that the others predict for it, so that it pulls on nothing.
@@ -32,20 +32,22 @@ class RidgeSolution:
         targets: np.ndarray,
         penalty: float,
         known: np.ndarray | None = None,
+        sample_weight: np.ndarray | None = None,
     ) -> None:
         identity = np.eye(len(landmarks))
         self.kernel = kernel.astype(float)
         self.kernel[landmarks] += _JITTER * identity
+        weight = 1.0 if sample_weight is None else sample_weight
         if len(landmarks) == len(kernel):
-            self.influence = scipy.linalg.inv(self.kernel + penalty * identity, assume_a="pos")
+            self.influence = _inverse(self.kernel + penalty * identity / weight)
         else:
             root = scipy.linalg.cholesky(self.kernel[landmarks], lower=True)
             features = scipy.linalg.solve_triangular(root, self.kernel.T, lower=True)
-            gram = features @ features.T + penalty * identity
-            back = scipy.linalg.solve_triangular(root.T, scipy.linalg.inv(gram, assume_a="pos"))
-            self.influence = back @ features
-        self.weights: np.ndarray = self.influence @ targets
-        self.residuals = targets - self.kernel @ self.weights
+            weighted = features if sample_weight is None else features * weight
+            gram = weighted @ features.T + penalty * identity
+            self.influence = scipy.linalg.solve_triangular(root.T, _inverse(gram)) @ weighted
+        self.coefficients: np.ndarray = self.influence @ targets
+        self.residuals = targets - self.kernel @ self.coefficients
         if known is not None:
             self._forget(~known)
 
@@ -72,16 +74,23 @@ class RidgeSolution:
             if len(rows):
                 errors = self._errors_if_left_out(rows, self.residuals[np.ix_(rows, species)])
                 change = self.influence[:, rows] @ errors
-                self.weights[:, species] -= change
+                self.coefficients[:, species] -= change
                 self.residuals[:, species] += self.kernel @ change
                 self.residuals[np.ix_(rows, species)] -= errors
 
     def held_out(self, queries: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Each training recording's scores from a fit without its unit."""
-        scores: np.ndarray = queries @ self.weights
+        scores: np.ndarray = queries @ self.coefficients
         for rows in rows_by_unit(units):
             scores[rows] += self.without(rows, queries[rows])
         return scores
+
+
+def _inverse(positive_definite: np.ndarray) -> np.ndarray:
+    """By Cholesky's factor, which takes half the time of a general inverse."""
+    root = scipy.linalg.cholesky(positive_definite, lower=True)
+    lower: np.ndarray = scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
+    return np.ascontiguousarray(lower + np.tril(lower, -1).T)
 
 
 def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:

@@ -1,27 +1,31 @@
 """A recipe: the front end, feature sets and model, as validated data."""
 
-import copy
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 import mlsp.bags.supervised
 import mlsp.bags.unsupervised  # noqa: F401  Importing registers the segmenters.
+from mlsp._plumbing.component import Component
+from mlsp._plumbing.errors import MlspError, suggestion
+from mlsp._plumbing.plugin_files import load_plugin_files
+from mlsp._plumbing.roles import Role
+from mlsp.audio.front_ends.base import FrontEnd
 from mlsp.audio.spectrogram import SampleRate
 from mlsp.bags.segmenter import Segmenter
-from mlsp.catalog import Plugin, load_plugins
-from mlsp.errors import MlspError, suggestion
-from mlsp.models import Model
-from mlsp.models.base import is_named
+from mlsp.models.base import Model
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.inputs import is_named
+from mlsp.recipes import dotted
+from mlsp.recipes.feature_sets import FeatureChoice, feature_set, named_sets, shared_front_end
+from mlsp.scoring.metrics.base import DEFAULT_METRIC, Metric
 
-TABLE = "table:"
 _MOST_GRID_POINTS = 1000
-GridMetric = Literal["micro_auc", "macro_auc", "mean_average_precision", "hamming_loss"]
 
 
 class _Document(BaseModel):
@@ -33,19 +37,55 @@ class _Document(BaseModel):
     plugins: list[str] = []
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
     sample_rate: SampleRate | None = None
-    segmenter: dict[str, Any] | str | None = None
+    front_end: Any = None
+    segmenter: Any = None
     features: dict[str, dict[str, Any]] | list[str] = {}
-    model: dict[str, Any] | str
+    model: Any
     grid: dict[str, Any] = {}
-    grid_metric: GridMetric = "micro_auc"
+    grid_metric: str = DEFAULT_METRIC
     grid_folds: Annotated[int, Field(ge=2)] = 3
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """See docs/recipes.md. ``grid`` maps dotted paths, such as ``model.c``, to values to try.
+    """Feature sets and a model. Get one from ``load_recipe``, or from ``Recipe.from_spec``.
 
-    ``is_saved`` marks one that mlsp wrote, which runs even if a setting in it does nothing.
+    docs/recipes.md describes each part.
+
+    Parameters
+    ----------
+    name, description : str
+        What it is called, and what it is.
+    model : Model
+        The classifier.
+    features : dict
+        Each feature set's plugin, by the name of the set.
+    plugins : tuple of pathlib.Path
+        The Python files that define any of its parts.
+    seed : int, optional
+        For anything random. By default, 0.
+    sample_rate : int, optional
+        The rate of analysis in Hz. By default, the data's.
+    front_end : FrontEnd, optional
+        What feature sets look at, unless they name their own.
+    segmenter : optional
+        What finds the segments of bags.
+    grid : dict
+        Values to try, by dotted paths such as ``model.c``.
+    grid_metric : str
+        The metric that chooses among them.
+    grid_folds : int
+        The folds that they are tried in.
+    path : pathlib.Path, optional
+        The file that it was read from.
+    is_saved : bool
+        Whether mlsp wrote that file, which then runs even if a setting in it does nothing.
+
+    Examples
+    --------
+    >>> spec = {"features": ["texture"], "model": {"name": "lightgbm", "num_leaves": 4}}
+    >>> mlsp.Recipe.from_spec(spec).model
+    LightGBM(leaves=4)
     """
 
     name: str
@@ -55,11 +95,12 @@ class Recipe:
     plugins: tuple[Path, ...] = ()
     seed: int | None = None
     sample_rate: int | None = None
+    front_end: FrontEnd | None = None
     segmenter: Segmenter | None = None
     grid: dict[str, list[Any]] = field(default_factory=dict)
-    grid_metric: GridMetric = "micro_auc"
+    grid_metric: str = DEFAULT_METRIC
     grid_folds: int = 3
-    source: Path | None = None
+    path: Path | None = None
     is_saved: bool = False
 
     @classmethod
@@ -74,23 +115,28 @@ class Recipe:
                 hint = suggestion(key, _Document.model_fields)
                 raise MlspError(f"A recipe has no key {key!r}. {hint}") from None
             raise MlspError(f"{key}: {fault['msg']}.") from None
-        load_plugins(document.plugins)
+        load_plugin_files(document.plugins)
+        front_end = FrontEnd.build(document.front_end) if document.front_end else None
         sets = document.features
         sets = {key: {} for key in sets} if isinstance(sets, list) else sets
         recipe = cls(
             name,
             Model.build(document.model),
-            {key: _feature_set(key, parameters) for key, parameters in sets.items()},
+            {key: feature_set(key, parameters, front_end) for key, parameters in sets.items()},
             plugins=tuple(map(Path, document.plugins)),
+            front_end=front_end,
             segmenter=Segmenter.build(document.segmenter) if document.segmenter else None,
-            grid=dict(_flattened(document.grid)),
-            **document.model_dump(exclude={"model", "features", "plugins", "segmenter", "grid"}),
+            grid=dict(dotted.flattened(document.grid)),
+            **document.model_dump(
+                include={"description", "seed", "sample_rate", "grid_metric", "grid_folds"}
+            ),
         )
         recipe._check()
         return recipe
 
     def spec(self) -> dict[str, Any]:
         """The recipe with every default written out, as ``from_spec`` takes it."""
+        front_end = self.front_end or shared_front_end(self.features.values())
         return {
             "description": self.description,
             "plugins": [str(path) for path in self.plugins],
@@ -98,11 +144,10 @@ class Recipe:
             "sample_rate": self.sample_rate,
             "grid_metric": self.grid_metric,
             "grid_folds": self.grid_folds,
+            "front_end": front_end and front_end.spec(),
             "segmenter": self.segmenter and self.segmenter.spec(),
             "features": {
-                key: {"plugin": plugin.name}
-                | {k: v for k, v in plugin.spec().items() if k != "name"}
-                for key, plugin in self.features.items()
+                key: _set_spec(plugin, front_end) for key, plugin in self.features.items()
             },
             "model": self.model.spec(),
             "grid": self.grid,
@@ -113,66 +158,90 @@ class Recipe:
         needs = {need for plugin in self.features.values() for need in plugin.needs}
         return needs | {model.reads for model in self.model.walk() if model.reads}
 
-    def weighted(self) -> list[str]:
-        """The feature sets that take a pretrained network."""
-        return [
-            key for key, plugin in self.features.items() if "weights" in plugin.parameter_types()
-        ]
+    def parts(self) -> list[Component]:
+        """The plugins, any segmenter, and the model."""
+        return [*self.features.values(), *([self.segmenter] if self.segmenter else []), self.model]
+
+    def takes_network(self) -> bool:
+        """Whether any feature set takes a pretrained network."""
+        return any(plugin.parameters_for(Role.NETWORK) for plugin in self.features.values())
+
+    def uses_front_end(self) -> bool:
+        """Whether any feature set looks at the recipe's front end."""
+        front_end = self.front_end or shared_front_end(self.features.values())
+        return any(_inherited(plugin, front_end) for plugin in self.features.values())
+
+    def features_key(self) -> str:
+        """Equal for recipes that differ only in their model."""
+        sets = {key: plugin.cache_key() for key, plugin in self.features.items()}
+        return repr(
+            (self.sample_rate, self.seed, self.segmenter and self.segmenter.cache_key(), sets)
+        )
 
     def files(self) -> list[Path]:
         """The files that the recipe is read from, or names."""
-        named = [path for plugin in self.features.values() for path in plugin.files()]
-        saved = getattr(self.segmenter, "file", None)
-        return [Path(path) for path in (self.source, saved, *self.plugins, *named) if path]
+        named = [path for part in self.parts() for path in part.files()]
+        return [*([self.path] if self.path else []), *self.plugins, *named]
 
-    def with_features(self, names: Sequence[str] | Mapping[str, Plugin]) -> "Recipe":
-        """The recipe with just these sets. One that no member would see goes to every member."""
-        names = [name.strip() for name in names.split(",")] if isinstance(names, str) else names
-        if isinstance(names, Mapping):
-            features = dict(names)
-        else:
-            features = {key: self.features.get(key) or _feature_set(key, {}) for key in names}
-        unseen = [key for key in features if not self.model.sees(key)]
+    def with_files(self, change: Callable[[str], str]) -> "Recipe":
+        """The recipe with the path in each parameter changed, also in the grid."""
 
-        def reroute(spec: Any) -> Any:
-            if isinstance(spec, list):
-                return [reroute(part) for part in spec]
-            if not isinstance(spec, dict):
-                return spec
-            spec = {key: reroute(value) for key, value in spec.items()}
-            if spec.get("within") in self.features and spec["within"] not in features:
-                spec["within"] = None
-            if spec.get("features") is not None:
-                spec["features"] = [k for k in features if is_named(k, spec["features"])] + unseen
-            return spec
+        def at_changed(path: str, value: Any) -> Any:
+            fixed = self.at({path: value})
+            before = dotted.get(fixed.spec(), path)
+            after = dotted.get(fixed.with_files(change).spec(), path)
+            return after if isinstance(value, str | dict) and after != before else value
 
-        dropped = tuple(f"features.{key}." for key in self.features if key not in features)
-        needs = replace(self, features=features).needs()
-        lost_its_bags = "bags" in self.needs() - needs
-        dropped += ("segmenter.",) if lost_its_bags else ()
-        recipe = replace(
+        return replace(
             self,
-            features=features,
-            segmenter=None if lost_its_bags else self.segmenter,
-            model=Model.build(reroute(self.model.spec())),
+            features={key: plugin.with_files(change) for key, plugin in self.features.items()},
+            model=self.model.with_files(change),
+            front_end=self.front_end and self.front_end.with_files(change),
+            segmenter=self.segmenter and self.segmenter.with_files(change),
             grid={
-                path: values for path, values in self.grid.items() if not path.startswith(dropped)
+                path: [at_changed(path, v) for v in values] for path, values in self.grid.items()
             },
         )
-        recipe._check()
-        return recipe
+
+    def with_features(self, choice: FeatureChoice) -> "Recipe":
+        """The recipe with just these sets. One that no member would see goes to every member."""
+        features = named_sets(choice, self.features, self.front_end)
+        dropped = self.features.keys() - features.keys()
+        unseen = [key for key in features if not self.model.sees(key)]
+
+        def rerouted(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(rerouted, value))
+            if not isinstance(value, Model):
+                return value
+            changes = {key: rerouted(part) for key, part in value.parameter_values().items()}
+            for key in value.parameters_for(Role.FEATURE_SET):
+                changes[key] = None if changes[key] in dropped else changes[key]
+            if value.features is not None:
+                changes["features"] = [k for k in features if is_named(k, value.features)] + unseen
+            return value.clone(**changes)
+
+        return self._changed(features=features, model=rerouted(self.model))
+
+    def with_model(self, model: Model) -> "Recipe":
+        """The recipe with another model, and without the sets that this one would not see."""
+        features = {key: plugin for key, plugin in self.features.items() if model.sees(key)}
+        return self.without_grid_of("model")._changed(features=features, model=model)
+
+    def without_grid_of(self, *parts: str) -> "Recipe":
+        """The recipe without the grid's paths into these parts."""
+        starts = tuple(f"{part}." for part in parts)
+        grid = {path: v for path, v in self.grid.items() if not f"{path}.".startswith(starts)}
+        return replace(self, grid=grid)
 
     def idle_settings(self) -> Iterator[str]:
         """Each setting that can do nothing where it stands."""
         for model in self.model.walk():
             if cause := model.idle_settings():
                 yield f"model {model.name!r}: {cause}"
-            within = getattr(model, "within", None)
-            for name in [*(model.features or ()), *([within] if within else [])]:
-                matches = [
-                    key for key in self.features if is_named(key, [name]) or is_named(name, [key])
-                ]
-                if not matches:
+            named = (getattr(model, key) for key in model.parameters_for(Role.FEATURE_SET))
+            for name in [*(model.features or ()), *filter(None, named)]:
+                if not any(is_named(key, [name]) or is_named(name, [key]) for key in self.features):
                     hint = suggestion(name, self.features).removesuffix(".")
                     yield f"model {model.name!r}: no feature set is named {name!r}. {hint}"
 
@@ -184,24 +253,27 @@ class Recipe:
 
     def at(self, point: Mapping[str, Any]) -> "Recipe":
         """The recipe with these dotted paths set, and no grid."""
-        spec: dict[str, Any] = copy.deepcopy(self.spec()) | {"grid": {}, "plugins": []}
+        spec: dict[str, Any] = self.spec() | {"grid": {}, "plugins": []}
         for path, value in point.items():
-            node: Any = spec
-            *parents, last = path.split(".")
-            for step in [*parents, last]:
-                valid = map(str, range(len(node))) if isinstance(node, list) else node or ()
-                valid = list(valid) if isinstance(node, list | dict) else []
-                if step not in valid:
-                    raise MlspError(
-                        f"grid: {path}: there is no {step!r}. {suggestion(step, valid)}"
-                    )
-                holder, key = node, int(step) if isinstance(node, list) else step
-                node = holder[key]
-            holder[key] = value
+            spec = dotted.with_value(spec, path, value)
         fixed = Recipe.from_spec(spec, self.name)
         return replace(fixed, plugins=self.plugins, is_saved=self.is_saved)
 
+    def _changed(self, *, features: dict[str, Plugin], model: Model) -> "Recipe":
+        """With new sets and model, and without what only the old ones used."""
+        recipe = replace(self, features=features, model=model)
+        lost = [f"features.{key}" for key in self.features if key not in features]
+        if "bags" in self.needs() - recipe.needs():
+            recipe = replace(recipe, segmenter=None)
+            lost.append("segmenter")
+        if self.uses_front_end() and not recipe.uses_front_end():
+            lost.append("front_end")
+        recipe = recipe.without_grid_of(*lost)
+        recipe._check()
+        return recipe
+
     def _check(self) -> None:
+        Metric.lookup(self.grid_metric)
         for model in self.model.walk():
             for name in model.features or ():
                 known = is_named(name, self.features) or "*" in name or name in self.features
@@ -224,19 +296,14 @@ class Recipe:
                 self.at({path: value})
 
 
-def _feature_set(key: str, parameters: Mapping[str, Any]) -> Plugin:
-    settings = dict(parameters)
-    if key.startswith(TABLE):
-        settings = {"plugin": "table", "table": key.removeprefix(TABLE)} | settings
-    return Plugin.lookup(str(settings.pop("plugin", key)))(**settings)
+def _inherited(plugin: Plugin, front_end: FrontEnd | None) -> list[str]:
+    """The plugin's parameters that hold the recipe's front end."""
+    key = front_end and front_end.cache_key()
+    return [
+        name for name in plugin.parameters_for(FrontEnd) if getattr(plugin, name).cache_key() == key
+    ]
 
 
-def _flattened(grid: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
-    """TOML nests ``model.c = [...]`` unless the key is quoted. Both mean the same."""
-    for key, values in grid.items():
-        if isinstance(values, Mapping):
-            yield from _flattened(values, f"{prefix}{key}.")
-        elif isinstance(values, list) and values:
-            yield prefix + key, values
-        else:
-            raise MlspError(f"grid: {prefix}{key} must be a list of values to try.")
+def _set_spec(plugin: Plugin, front_end: FrontEnd | None) -> dict[str, Any]:
+    left_out = ["name", *_inherited(plugin, front_end)]
+    return {"plugin": plugin.name} | {k: v for k, v in plugin.spec().items() if k not in left_out}

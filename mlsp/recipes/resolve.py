@@ -3,30 +3,44 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from mlsp.bags.supervised import ContestPixelForest, PixelForest
-from mlsp.catalog import Plugin, plugin_file
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import PathLike, path_list
+from mlsp._plumbing.plugin_files import classes_from, plugin_file
+from mlsp._plumbing.roles import Role
+from mlsp.bags.supervised import DEFAULT_SEGMENTER, PixelForest
 from mlsp.data.dataset import Dataset, analysis_rate
-from mlsp.data.feature_tables import own_tables
-from mlsp.errors import MlspError, some, suggestion
-from mlsp.files import PathLike
-from mlsp.recipes.recipe import TABLE, Recipe
-from mlsp.recipes.store import RecipeLike, load_recipe
+from mlsp.data.load import Data, load_dataset
+from mlsp.models.base import Model
+from mlsp.plugin.base import Plugin
+from mlsp.recipes.feature_sets import FeatureChoice, leading_plugins, named_sets
+from mlsp.recipes.files import RecipeLike, load_recipe
+from mlsp.recipes.recipe import Recipe
 
 log = logging.getLogger("mlsp")
 
-Features = Sequence[str] | str | None
-# The contest's segmenter. It is trained again in every fold, so it learns from fewer pixels.
-DEFAULT_SEGMENTER = ContestPixelForest(max_examples=30_000)
+Features = FeatureChoice | None
 _OPTIONAL = {"site": "no sites", "site-table": "no sites.csv"}
+
+
+def load_and_resolve(
+    data: Data, recipe: RecipeLike | None, *, plugins: Iterable[PathLike], **choices: Any
+) -> tuple[Dataset, Recipe]:
+    """The door of every function that trains: its keywords become a data set and one recipe."""
+    files = path_list(plugins)
+    dataset = load_dataset(data, plugins=files)
+    return dataset, resolve_recipe(dataset, recipe, plugins=files, **choices)
 
 
 def resolve_recipe(
     dataset: Dataset,
     recipe: RecipeLike | None = None,
     *,
+    model: Any = None,
     features: Features = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | None = None,
@@ -35,7 +49,7 @@ def resolve_recipe(
     """The recipe to run on a data set, with nothing left to decide.
 
     With no recipe, the default for what the data holds is taken. Site features are left out of
-    data that has no sites. ``weights`` goes to every plugin that has such a parameter.
+    data that has no sites. ``weights`` goes to every plugin that takes a network.
     """
     labels = dataset.all_labels()
     if not labels.any(axis=None):
@@ -43,21 +57,12 @@ def resolve_recipe(
     if seed is not None and not 0 <= seed < 2**32:
         raise MlspError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     holds = dataset.holds()
-    if isinstance(features, str):
-        features = [name.strip() for name in features.split(",") if name.strip()]
-    chosen = load_recipe(recipe or _default(holds, bool(features), bool(weights)), plugins=plugins)
-    log.info("Recipe: %s%s", chosen.name, "" if recipe else " (the default for this data)")
-    _refuse_idle_settings(chosen, features)
-    if features:
-        chosen = chosen.with_features(features)
+    chosen = _as_asked(holds, recipe, model, features, plugins, bool(weights))
     _warn_of_unused_plugins(chosen)
-    sets = _available(_with_tables(chosen.features, dataset), holds)
+    sets = _available(_for_data(chosen.features, dataset), holds)
     if weights:
-        takers = chosen.weighted()
-        if not takers:
-            raise MlspError(f"The recipe {chosen.name} has no embedding to use {weights} for.")
-        sets |= {key: sets[key].clone(weights=str(weights)) for key in takers}
-    if chosen.features and not sets and not any(model.reads for model in chosen.model.walk()):
+        sets = _with_network(sets, chosen, weights)
+    if chosen.features and not sets and not any(part.reads for part in chosen.model.walk()):
         raise MlspError(f"{dataset.path} holds nothing for the features {some(chosen.features)}.")
     chosen = _with_segmenter(chosen.with_features(sets), dataset, holds)
     uses_audio = chosen.segmenter or "audio" in chosen.needs()
@@ -66,16 +71,46 @@ def resolve_recipe(
     rate = chosen.sample_rate or analysis_rate(dataset.items_of(labels.index))
     return replace(
         chosen,
+        plugins=_plugin_files(chosen),
         sample_rate=rate if uses_audio else None,
         seed=next(value for value in (seed, chosen.seed, 0) if value is not None),
     )
 
 
-def _refuse_idle_settings(recipe: Recipe, features: Features) -> None:
+def _as_asked(
+    holds: set[str],
+    recipe: RecipeLike | None,
+    model: Any,
+    features: Features,
+    plugins: Iterable[PathLike],
+    has_network: bool,
+) -> Recipe:
+    """The recipe, with the caller's features and model in place of its own."""
+    if hasattr(recipe, "fit"):
+        raise MlspError("That is a model, not a recipe. Give it by name, as model=.")
+    leading, model = leading_plugins(model)
+    if leading and features:
+        raise MlspError("The pipeline starts with plugins, so give no other features.")
+    features = leading or features
+    default = _default(holds, bool(features), model is not None, has_network)
+    chosen = load_recipe(recipe or default, plugins=plugins)
+    log.info("Recipe: %s%s", chosen.name, "" if recipe else " (the default for this data)")
+    sets = named_sets(features, chosen.features, chosen.front_end) if features else {}
+    if model is not None:
+        built = Model.build(model)
+        chosen = replace(chosen, features=sets or chosen.features).with_model(built)
+        if not (chosen.features or any(part.reads for part in built.walk())) and built.sees("*"):
+            raise MlspError(f"The recipe {chosen.name} has no features for a model. Name some.")
+    _refuse_idle_settings(chosen, sets)
+    for part in chosen.model.walk():
+        part.check_runnable()
+    return chosen.with_features(sets) if sets else chosen
+
+
+def _refuse_idle_settings(recipe: Recipe, features: dict[str, Plugin]) -> None:
     """Judged with every set that the recipe or the caller names, and at every value of the grid."""
     if features:
-        added = recipe.with_features(features).features
-        recipe = replace(recipe, features=recipe.features | added)
+        recipe = replace(recipe, features=recipe.features | features)
     causes = list(recipe.idle_settings())
     if recipe.grid and not features:
         by_point = Counter(
@@ -89,49 +124,65 @@ def _refuse_idle_settings(recipe: Recipe, features: Features) -> None:
             causes.append("the grid varies a segmenter that no feature set or model uses")
         else:
             log.warning("The [segmenter] does nothing, as no feature set or model needs bags.")
+    if recipe.front_end and not recipe.uses_front_end():
+        if any(path.startswith("front_end") for path in recipe.grid):
+            causes.append("the grid varies a front end that no feature set uses")
+        elif not recipe.is_saved:
+            log.warning("The [front_end] does nothing, as no feature set looks at it.")
     for cause in causes:
-        message = f"{recipe.source or recipe.name}: a setting does nothing: {cause}"
+        message = f"{recipe.path or recipe.name}: a setting does nothing: {cause}"
         message += "" if message.endswith("?") else "."
         if not recipe.is_saved:
             raise MlspError(message)
         log.warning("%s", message)
-    if not recipe.grid and (recipe.grid_metric, recipe.grid_folds) != (
-        Recipe.grid_metric,
-        Recipe.grid_folds,
-    ):
+    has_grid_settings = (
+        recipe.grid_metric != Recipe.grid_metric or recipe.grid_folds != Recipe.grid_folds
+    )
+    if has_grid_settings and not recipe.grid and not recipe.is_saved:
         log.warning("grid_metric and grid_folds do nothing, as %s has no [grid].", recipe.name)
 
 
 def _warn_of_unused_plugins(recipe: Recipe) -> None:
-    used = {
-        plugin_file(base) for plugin in recipe.features.values() for base in type(plugin).__mro__
-    }
+    used = _files_in_use(recipe)
     for file in recipe.plugins:
-        names = [
-            name for name, kind in Plugin.registry.items() if plugin_file(kind) == file.resolve()
-        ]
+        names = [kind.name for kind in classes_from(file) if issubclass(kind, Plugin)]
         if names and file.resolve() not in used:
             log.warning("The plugins of %s are not used. Name %s in --features.", file, some(names))
 
 
-def _default(holds: set[str], named_features: bool, weights: bool) -> str:
+def _files_in_use(recipe: Recipe) -> list[Path]:
+    """The users' files that define the recipe's parts, or their parents."""
+    parts = (inner for part in recipe.parts() for inner in part.components())
+    files = (plugin_file(kind) for part in parts for kind in reversed(type(part).__mro__))
+    return list(dict.fromkeys(filter(None, files)))
+
+
+def _plugin_files(recipe: Recipe) -> tuple[Path, ...]:
+    """Those that were named, and those that an object's class came from."""
+    named = {file.resolve() for file in recipe.plugins}
+    return (*recipe.plugins, *(file for file in _files_in_use(recipe) if file not in named))
+
+
+def _default(holds: set[str], has_features: bool, has_model: bool, has_network: bool) -> str:
     if "audio" in holds:
-        return "audio-embedding" if weights and not named_features else "audio"
-    return "bags" if "bags" in holds and not named_features else "tables"
+        return "audio-embedding" if has_network and not has_features else "audio"
+    if "bags" in holds and not has_features:
+        return "baseline" if has_model else "bags"  # The default for bags has no features to lend.
+    return "tables"
 
 
-def _with_tables(sets: dict[str, Plugin], dataset: Dataset) -> dict[str, Plugin]:
-    expanded: dict[str, Plugin] = {}
-    for key, plugin in sets.items():
-        table = getattr(plugin, "table", None) if "tables" in plugin.needs else None
-        if table == "*":
-            expanded |= {TABLE + name: plugin.clone(table=name) for name in own_tables(dataset)}
-        elif table is not None and table not in dataset.table_names:
-            hint = suggestion(table, dataset.table_names)
-            raise MlspError(f"{dataset.path} has no table named {table!r}. {hint}")
-        else:
-            expanded[key] = plugin
-    return expanded
+def _for_data(sets: dict[str, Plugin], dataset: Dataset) -> dict[str, Plugin]:
+    found = (plugin.for_data(key, dataset) for key, plugin in sets.items())
+    return {key: plugin for expanded in found for key, plugin in expanded.items()}
+
+
+def _with_network(sets: dict[str, Plugin], recipe: Recipe, weights: PathLike) -> dict[str, Plugin]:
+    if not recipe.takes_network():
+        raise MlspError(f"The recipe {recipe.name} has no embedding to use {weights} for.")
+    return {
+        key: plugin.clone(**dict.fromkeys(plugin.parameters_for(Role.NETWORK), weights))
+        for key, plugin in sets.items()
+    }
 
 
 def _available(sets: dict[str, Plugin], holds: set[str]) -> dict[str, Plugin]:
@@ -164,7 +215,4 @@ def _with_segmenter(recipe: Recipe, dataset: Dataset, holds: set[str]) -> Recipe
         return replace(recipe, segmenter=segmenter)
     if "bags" in needs and recipe.segmenter:
         log.warning("The data has no audio to segment, so its stored bags are used.")
-    grid = {
-        path: values for path, values in recipe.grid.items() if not path.startswith("segmenter.")
-    }
-    return replace(recipe, segmenter=None, grid=grid)
+    return replace(recipe, segmenter=None).without_grid_of("segmenter")

@@ -15,10 +15,15 @@ from mlsp.audio.decode import encode
 
 # Text stays text in the SVG, so the browser finds a font for any script, and $ is not maths.
 STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none", "text.parse_math": False, "font.size": 9, "svg.hashsalt": "mlsp",
-    "font.sans-serif": ["DejaVu Sans", "Verdana"], "axes.spines.top": False,
-    "axes.spines.right": False, "legend.frameon": False,
-}  # fmt: skip
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 9,
+    "svg.hashsalt": "mlsp",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
 _PLAYABLE_RATES = (8_000, 48_000)
 
 

@@ -8,21 +8,21 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
+from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.parallel import progress, workers
 from mlsp.audio.clip import Clip
-from mlsp.contest.ablation import Ablation
-from mlsp.contest.cv import CrossValidation
-from mlsp.contest.explain import key_templates, worst_mistakes
 from mlsp.contest.leaderboard import Leaderboard
-from mlsp.contest.segmentation import Segmentation
 from mlsp.data.masks import DRAWING_SUFFIX
 from mlsp.data.outputs import FOLDER, PICTURE, check_outputs, check_suffix, replacing, report_kind
-from mlsp.errors import MlspError, counted, some
-from mlsp.files import PathLike
-from mlsp.parallel import progress, workers
+from mlsp.evaluation.ablation import Ablation
+from mlsp.evaluation.cv import CrossValidation
+from mlsp.evaluation.explain import key_templates, worst_mistakes
+from mlsp.evaluation.segmentation import Segmentation
 from mlsp.report import plots
 from mlsp.report.media import STYLE, audio_uri, figure_uri, picture_uri
 from mlsp.report.page import Card, Section, render_page
-from mlsp.survey.scan import Scan
+from mlsp.survey.findings import Scan
 
 _MISTAKES_OF_EACH_KIND, _TEMPLATES_PER_SPECIES = 6, 3
 _TOP_DETECTIONS, _SPECIES_DRAWN, _ENTRIES_DRAWN = 12, 40, 60
@@ -38,7 +38,33 @@ def write_report(
     force: bool = False,
     jobs: int | None = None,
 ) -> None:
-    """Write the result of a cross-validation, ablation, leaderboard or scan as one HTML page."""
+    """Write a result as one HTML page, with no scripts. It may embed audio.
+
+    Parameters
+    ----------
+    result
+        What ``cross_validate``, ``ablate``, ``compare_recipes``, ``leaderboard`` or ``scan``
+        returned.
+    path : path
+        The file to write.
+    force : bool
+        Replace a file that mlsp did not write. Audio and labels are never replaced.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> mlsp.write_report(mlsp.cross_validate(data, features="texture"), "cv.html")
+    >>> "ROC curve" in Path("cv.html").read_text("utf-8")
+    True
+    """
+    if type(result) not in _COMMANDS:
+        raise MlspError(f"There is no report of a {type(result).__name__}.")
     kind = report_kind(_COMMANDS[type(result)])
     check_outputs({kind: path}, result.inputs(), force=force)
     with workers(jobs), matplotlib.rc_context(STYLE):
@@ -55,7 +81,29 @@ def write_report(
 
 
 def draw_segments(result: Segmentation, folder: PathLike, *, force: bool = False) -> list[Path]:
-    """Write a picture of each recording's segments, and return the paths."""
+    """Write a picture of each recording's segments.
+
+    Parameters
+    ----------
+    result : Segmentation
+        What ``segment`` returned.
+    folder : path
+        Where to put them.
+    force : bool
+        Replace a file that mlsp did not write. Audio and labels are never replaced.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The PNG files.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> song = mlsp.load_dataset(data).items[0].clip.path
+    >>> len(mlsp.draw_segments(mlsp.segment(song, segmenter="canny"), "pictures"))
+    1
+    """
     if not Path(folder).is_dir():
         check_suffix(FOLDER, Path(folder))
     names = [re.sub(r"[^\w.@-]+", "_", item.id) for item in result.items]
@@ -82,11 +130,10 @@ def _listen(title: str, text: str, clip: Clip | None) -> Card:
 
 
 def _cross_validation(result: CrossValidation) -> Page:
-    dataset, (low, high) = result.dataset, result.interval
+    dataset = result.dataset
     notes = [
         f"{len(result.truth)} recordings, {len(dataset.species)} species, "
-        f"{result.folds.nunique()} folds. Micro-AUC {result.scores['micro_auc']:.4f}, "
-        f"with a 95% interval of {low:.4f} to {high:.4f}."
+        f"{result.folds.nunique()} folds. {result.headline()}"
     ]
     species = result.per_species.copy()
     if any(dataset.species_names.values()):
@@ -121,7 +168,7 @@ def _cross_validation(result: CrossValidation) -> Page:
             strip=[
                 (
                     picture_uri(t.picture),
-                    f"r = {t.correlation:.2f}, {t.hz / 1000:.1f} kHz, {t.source}",
+                    f"r = {t.correlation:.2f}, {t.hz / 1000:.1f} kHz, {t.origin}",
                 )
                 for t in found
             ],
@@ -142,13 +189,13 @@ def _cross_validation(result: CrossValidation) -> Page:
 
 def _ablation(result: Ablation) -> Page:
     table = result.table
-    labels = [" ".join(dict.fromkeys(pair)) for pair in table[["kind", "name"]].to_numpy()]
+    captions = [" ".join(dict.fromkeys(pair)) for pair in table[["kind", "name"]].to_numpy()]
     changes = table[["change", "change_low", "change_high"]]
-    figure = plots.intervals_figure(labels, changes, "Change in micro-AUC", zero=True)
+    figure = plots.intervals_figure(captions, changes, f"{result.metric}: change", zero=True)
     text = (
         "Against the first row, with 95% paired bootstrap intervals. Grey ones include no change."
     )
-    truth = result.dataset.all_labels()
+    truth = result.dataset.all_labels().loc[next(iter(result.predictions.values())).index]
     by_species = "The change in a species' AUC when a set is left out, or under another recipe."
     roc = plots.roc_figure(truth, result.predictions)
     sections = [
@@ -170,7 +217,9 @@ def _leaderboard(result: Leaderboard) -> Page:
     sections = [Section("Ranking", wins if part == "private" else "", table=result.table)]
     if len(top):
         bounds = top[[part, f"{part}_low", f"{part}_high"]]
-        spread = plots.intervals_figure(list(top["submission"]), bounds, f"Micro-AUC, {part} part")
+        spread = plots.intervals_figure(
+            list(top["submission"]), bounds, f"{result.metric}, {part} part"
+        )
         roc = plots.roc_figure(result.truth, result.predictions)
         sections.append(Section("Scores", "With 95% bootstrap intervals.", figure_uri(spread)))
         if part == "private":
@@ -204,12 +253,12 @@ def _scan(result: Scan) -> Page:
             text = "The commonest species. Grey means not surveyed."
             sections.append(Section(f"Species by {heading}", text, figure))
     cards = []
-    for score, species, source, start, end in sorted(
+    for score, species, file, start, end in sorted(
         result.tally.best.values(), key=lambda example: -example.score
     )[:_TOP_DETECTIONS]:
-        rate, channel = source.info.sample_rate, source.listening.channel
-        clip = Clip(source.path, start / rate, end / rate, channels=(channel,) if channel else None)
-        title, text = f"{species}, score {score:.3f}", f"{source.name} at {start / rate:.1f} s."
+        rate, channel = file.info.sample_rate, file.listening.channel
+        clip = Clip(file.path, start / rate, end / rate, channels=(channel,) if channel else None)
+        title, text = f"{species}, score {score:.3f}", f"{file.name} at {start / rate:.1f} s."
         try:
             cards.append(_listen(title, text, clip))
         except MlspError:

@@ -9,11 +9,12 @@ from mlsp.audio.clip import Clip
 from mlsp.audio.noise import whiten_for_features
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp.bags.segmenter import Segmenter
-from mlsp.scoring import metrics
+from mlsp.scoring.curves import roc_curve
 from mlsp.scoring.evaluation import judged
+from mlsp.scoring.metrics.auc import micro_auc
 
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#d1600f", "#8793a0"
-_MOST_CURVES, _MOST_TICKS, _LONGEST_LABEL = 8, 24, 48
+_MOST_CURVES, _MOST_TICKS, _LONGEST_CAPTION = 8, 24, 48
 _MOST_FRAMES_DRAWN = 4_000
 
 
@@ -21,33 +22,33 @@ def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Fig
     """Pooled ROC curves of the first few entries."""
     figure = Figure((5, 4))
     axes = figure.subplots()
-    lines, labels = [], []
+    lines, captions = [], []
     for name, scores in list(predictions.items())[:_MOST_CURVES]:
         pair = [table.to_numpy() for table in judged(truth, scores)]
-        curve = metrics.roc_curve(*pair)
+        curve = roc_curve(*pair)
         lines += axes.plot(curve["false_positive_rate"], curve["true_positive_rate"], linewidth=1.3)
-        labels.append(f"{metrics.micro_auc(*pair):.3f}  {_short(name)}")
+        captions.append(f"{micro_auc(*pair):.3f}  {_short(name)}")
     axes.plot([0, 1], [0, 1], ":", color=_GREY)
     axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 1), ylim=(0, 1.01))
-    axes.legend(lines, labels, loc="lower right")
+    axes.legend(lines, captions, loc="lower right")
     return figure
 
 
 def intervals_figure(
-    labels: list[str], rows: pd.DataFrame, axis: str, *, zero: bool = False
+    captions: list[str], rows: pd.DataFrame, axis: str, *, zero: bool = False
 ) -> Figure:
     """Rows of (value, low, high). With ``zero``, intervals that include 0 are grey."""
-    figure = Figure((6, 0.6 + 0.24 * len(labels)))
+    figure = Figure((6, 0.6 + 0.24 * len(captions)))
     axes = figure.subplots()
     value, low, high = rows.to_numpy(float).T
     colours = np.where(zero & (low <= 0) & (high >= 0), _GREY, _BLUE).tolist()
-    positions = np.arange(len(labels))
+    positions = np.arange(len(captions))
     axes.hlines(positions, low, high, colors=colours)
     axes.scatter(value, positions, c=colours, s=18)
     if zero:
         axes.axvline(0, color=_GREY, linewidth=0.8)
-    axes.set_yticks(positions, [_short(label) for label in labels])
-    axes.set(xlabel=axis, ylim=(len(labels) - 0.5, -0.5))
+    axes.set_yticks(positions, [_short(caption) for caption in captions])
+    axes.set(xlabel=axis, ylim=(len(captions) - 0.5, -0.5))
     return figure
 
 
@@ -91,20 +92,42 @@ def spectrogram_figure(clip: Clip) -> Figure:
 
 
 def segmentation_figure(clip: Clip, segmenter: Segmenter, title: str = "") -> Figure:
-    """The spectrogram, the denoised spectrogram, and the outlined segments."""
+    """Draw a clip's spectrogram, the same denoised, and its outlined segments.
+
+    Parameters
+    ----------
+    clip : Clip
+        The audio.
+    segmenter
+        The ``segmenter`` of what ``segment`` returned.
+    title : str
+        Text for the top.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Three panels, in seconds and kHz.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> found = mlsp.segment(mlsp.load_dataset(data).items[0].clip.path, segmenter="canny")
+    >>> len(mlsp.segmentation_figure(found.items[0].clip, found.segmenter).axes)
+    3
+    """
     figure = Figure((11, 7), layout="constrained")
-    grid, labels = segmenter.spectrogram, segmenter.labels(clip)
+    grid, regions = segmenter.spectrogram, segmenter.regions(clip)
     magnitudes = grid.of(clip)
     denoised = whiten_for_features(magnitudes)
     panels = {"Spectrogram": decibels(magnitudes), "Denoised": denoised}
-    panels[f"{labels.max()} segments"] = denoised
+    panels[f"{regions.max()} segments"] = denoised
     for axes, (name, image) in zip(figure.subplots(3), panels.items(), strict=True):
         extent = _draw(axes, image, grid, clip)
         axes.set_title(name, loc="left")
         axes.label_outer()
-    if labels.any() and min(labels.shape) > 1:
+    if regions.any() and min(regions.shape) > 1:
         axes.contour(
-            labels > 0, [0.5], colors=_ORANGE, linewidths=0.9, extent=extent, origin="lower"
+            regions > 0, [0.5], colors=_ORANGE, linewidths=0.9, extent=extent, origin="lower"
         )
     figure.suptitle(title, parse_math=False)
     return figure
@@ -125,6 +148,6 @@ def _draw(
     return extent
 
 
-def _short(label: str) -> str:
-    label = "".join(character if character.isprintable() else " " for character in label)
-    return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]
+def _short(caption: str) -> str:
+    caption = "".join(character if character.isprintable() else " " for character in caption)
+    return caption if len(caption) <= _LONGEST_CAPTION else "…" + caption[1 - _LONGEST_CAPTION :]

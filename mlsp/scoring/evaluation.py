@@ -1,17 +1,23 @@
 """Predictions beside the truth, scored."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from mlsp.scoring import metrics
-from mlsp.scoring.intervals import RESAMPLES, bootstrap_weights, interval
+from mlsp._plumbing.display import Shown
+from mlsp.scoring.curves import roc_curve
+from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
+from mlsp.scoring.metrics.auc import micro_auc
+from mlsp.scoring.metrics.average_precision import average_precision
+from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Shown):
     """``truth`` and ``predictions`` share rows and columns. Intervals resample ``groups`` whole.
 
     ``truth`` holds ``pd.NA`` where a label is unknown, and no metric counts those cells.
@@ -20,30 +26,45 @@ class Evaluation:
     truth: pd.DataFrame
     predictions: pd.DataFrame
     groups: np.ndarray | None
+    metric: Metric = field(default_factory=chosen_metric, kw_only=True)
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        """Every metric, by name."""
-        return metrics.all_scores(*judged(self.truth, self.predictions))
+        """Every built-in metric, and the chosen one, by name."""
+        metrics = {name: kind() for name, kind in Metric.registry.items() if kind.is_own_code()}
+        metrics[self.metric.name] = self.metric
+        return {name: metric.of(*self._arrays) for name, metric in metrics.items()}
 
     @cached_property
     def per_species(self) -> pd.DataFrame:
         """Each species' count of positives, AUC and average precision."""
-        return metrics.per_species(*judged(self.truth, self.predictions))
+        truth, scores = self._arrays
+        columns = zip(self.truth.columns, truth.T, scores.T, strict=True)
+        rows = [(name, y.sum(), micro_auc(y, s), average_precision(y, s)) for name, y, s in columns]
+        return pd.DataFrame(rows, columns=["species", "positives", "auc", "average_precision"])
 
     @cached_property
     def interval(self) -> tuple[float, float]:
-        """A 95% bootstrap interval of the micro-AUC."""
-        weights = bootstrap_weights(len(self.truth), self.groups, RESAMPLES, seed=0)
-        return interval(metrics.weighted_auc(*self._arrays(), weights))
+        """A 95% bootstrap interval of the chosen metric."""
+        draws = bootstrap_draws(len(self.truth), self.groups, RESAMPLES, seed=0)
+        return interval(self.metric.resampled(*self._arrays, draws))
 
     def roc_curve(self) -> pd.DataFrame:
         """The pooled ROC curve."""
-        return metrics.roc_curve(*self._arrays())
+        return roc_curve(*self._arrays)
 
+    def headline(self) -> str:
+        """The chosen metric and its interval, in a sentence."""
+        value, (low, high) = self.scores[self.metric.name], self.interval
+        return f"{self.metric} {value:.4f}, with a 95% interval of {low:.4f} to {high:.4f}."
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return self.headline(), [pd.DataFrame([self.scores], ["score"]), self.per_species]
+
+    @cached_property
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
         present, scores = judged(self.truth, self.predictions)
-        return present.to_numpy(), scores.to_numpy(float)
+        return present.to_numpy(bool), scores.to_numpy(float)
 
 
 def judged(truth: pd.DataFrame, predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsp.errors import MlspError
+from mlsp._plumbing.errors import MlspError
 
 RESAMPLES = 1000
 _MOST_RESAMPLES = 100_000
@@ -10,7 +10,7 @@ FEWEST_GROUPS = 5
 _Z = 1.96
 
 
-def bootstrap_weights(
+def bootstrap_draws(
     recordings: int, groups: np.ndarray | None, resamples: int, seed: int
 ) -> np.ndarray:
     """How often each recording is drawn: (resamples, recordings).

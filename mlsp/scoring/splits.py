@@ -1,11 +1,11 @@
 """Seeded multi-label stratification that keeps groups together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from mlsp.errors import MlspError
+from mlsp._plumbing.errors import MlspError
 
 _FEWEST_POSITIVES = 10
 
@@ -41,9 +41,8 @@ def stratify(
     is left empty.
     """
     random = np.random.default_rng(seed)
-    group_of = np.unique(np.arange(len(labels)) if groups is None else groups, return_inverse=True)[
-        1
-    ]
+    groups_or_rows = np.arange(len(labels)) if groups is None else groups
+    group_of = np.unique(groups_or_rows, return_inverse=True)[1]
     count = group_of.max(initial=-1) + 1
     if count < len(shares):
         unit = "recordings" if groups is None else "groups of recordings"
@@ -74,6 +73,11 @@ def stratify(
         part_of[order[part_of[order] == np.bincount(part_of).argmax()][-1]] = empty
     parts: np.ndarray = part_of[group_of]
     return parts
+
+
+def held_out(folds: np.ndarray) -> Iterator[np.ndarray]:
+    """For each fold, which rows it holds."""
+    return (folds == fold for fold in np.unique(folds))
 
 
 def make_folds(

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mlsp.scoring.intervals import FEWEST_GROUPS, RESAMPLES, bootstrap_weights, interval, wilson
-from mlsp.scoring.metrics import THRESHOLD, counts_by_threshold, known_cells
+from mlsp.scoring.curves import THRESHOLD, counts_by_threshold, known_cells
+from mlsp.scoring.intervals import FEWEST_GROUPS, RESAMPLES, bootstrap_draws, interval, wilson
 
 _POSITIVES_TO_EQUAL_POOL = 10
 _POSITIVES_TO_EQUAL_DEFAULT = 3
@@ -45,10 +45,10 @@ def pooled_rates(
     """
     rates = precision_and_recall(truth.reshape(-1, 1), detected.reshape(-1, 1)).iloc[0].to_dict()
     hits, names = (truth & detected).sum(axis=1), np.unique([] if groups is None else groups)
-    weights = bootstrap_weights(len(truth), groups, RESAMPLES, seed=0)
+    draws = bootstrap_draws(len(truth), groups, RESAMPLES, seed=0)
     for name, counts in (("precision", detected.sum(axis=1)), ("recall", truth.sum(axis=1))):
         with np.errstate(invalid="ignore"):
-            bounds = [*interval(np.array([row @ hits / (row @ counts) for row in weights]))]
+            bounds = [*interval(np.array([row @ hits / (row @ counts) for row in draws]))]
             if len(names) < FEWEST_GROUPS:
                 bounds += [hits[groups == one].sum() / counts[groups == one].sum() for one in names]
         rates[f"{name}_low"] = np.fmin.reduce([rates[f"{name}_low"], *bounds])

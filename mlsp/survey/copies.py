@@ -5,66 +5,66 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from mlsp import cache
-from mlsp.data.names import fold
-from mlsp.survey.checkpoints import Checkpoints
-from mlsp.survey.plan import Source
+from mlsp._plumbing import cache
+from mlsp.data.names import name_key
+from mlsp.inference.store import WindowStore
+from mlsp.survey.files import SurveyFile
 
 COPY = "second copies of another recording"
 _CODEC_PADDING_SECONDS = 0.2
 
 
-def mark_copies(sources: list[Source], saved: Checkpoints) -> list[Source]:
-    """The sources, with all but one copy of each recording marked as not effort."""
-    counted = [source for source in sources if not source.not_effort]
+def mark_copies(files: list[SurveyFile], store: WindowStore) -> list[SurveyFile]:
+    """The files, with all but one copy of each recording marked as not effort."""
+    counted = [file for file in files if not file.not_effort]
     # The one to keep has a clock, the most detail, and the plainest name.
     counted.sort(key=lambda s: (s.clock is None, -s.stamp[0], len(s.name)))
-    copies = {*_conversions(counted, saved), *_same_samples(counted, saved)}
-    return [replace(s, not_effort=COPY) if s.path in copies else s for s in sources]
+    copies = {*_conversions(counted, store), *_same_samples(counted, store)}
+    return [replace(s, not_effort=COPY) if s.path in copies else s for s in files]
 
 
-def _conversions(sources: list[Source], saved: Checkpoints) -> Iterator[Path]:
+def _conversions(files: list[SurveyFile], store: WindowStore) -> Iterator[Path]:
     """The same name, site and time: in another format, even a lossy one, or only partly copied."""
-    originals: dict[tuple[object, ...], Source] = {}
-    for source in sources:
-        place = source.clock.replace(tzinfo=None) if source.clock else source.path.parent
-        original = originals.setdefault((fold(source.typed.stem), source.site, place), source)
-        if original is source:
+    originals: dict[tuple[object, ...], SurveyFile] = {}
+    for file in files:
+        place = file.clock.replace(tzinfo=None) if file.clock else file.path.parent
+        original = originals.setdefault((name_key(file.typed.stem), file.site, place), file)
+        if original is file:
             continue
-        is_as_long = abs(original.info.seconds - source.info.seconds) < _CODEC_PADDING_SECONDS
-        is_converted = is_as_long and fold(original.typed.suffix) != fold(source.typed.suffix)
-        if is_converted or _begin_alike(original, source, saved):
-            yield source.path
+        is_as_long = abs(original.info.seconds - file.info.seconds) < _CODEC_PADDING_SECONDS
+        is_converted = is_as_long and name_key(original.typed.suffix) != name_key(file.typed.suffix)
+        if is_converted or _begin_alike(original, file, store):
+            yield file.path
 
 
-def _begin_alike(first: Source, second: Source, saved: Checkpoints) -> bool:
-    one, other = (saved.read(next(source.pieces())) for source in (first, second))
+def _begin_alike(first: SurveyFile, second: SurveyFile, store: WindowStore) -> bool:
+    one, other = (store.read(next(file.pieces())) for file in (first, second))
     if one is None or other is None:
         return False
-    return bool(one["checksum"][0] == other["checksum"][0] and one["scores"][0].any())
+    return bool(one.windows["checksum"][0] == other.windows["checksum"][0] and one.values[0].any())
 
 
-def _same_samples(sources: list[Source], saved: Checkpoints) -> Iterator[Path]:
+def _same_samples(files: list[SurveyFile], store: WindowStore) -> Iterator[Path]:
     """Under any name and tags, unless the two clocks say that they were made at different times."""
     by_length = defaultdict(list)
-    for source in sources:
-        by_length[source.info.frames, source.info.sample_rate].append(source)
+    for file in files:
+        by_length[file.info.frames, file.info.sample_rate].append(file)
     for alike in (group for group in by_length.values() if len(group) > 1):
         clocks_of: dict[str, set[object]] = defaultdict(set)
-        for source in alike:
-            if digest := _digest(source, saved):
-                clock = source.clock and source.clock.replace(tzinfo=None)
+        for file in alike:
+            if digest := _digest(file, store):
+                clock = file.clock and file.clock.replace(tzinfo=None)
                 if clocks_of[digest] and (clock is None or clock in clocks_of[digest]):
-                    yield source.path
+                    yield file.path
                 clocks_of[digest].add(clock)
 
 
-def _digest(source: Source, saved: Checkpoints) -> str:
+def _digest(file: SurveyFile, store: WindowStore) -> str:
     """Empty for a file that was not all read, or that is silent."""
     checksums, has_sound = [], False
-    for piece in source.pieces():
-        if (records := saved.read(piece)) is None:
+    for piece in file.pieces():
+        if (stored := store.read(piece)) is None:
             return ""
-        checksums.append(records["checksum"].copy())
-        has_sound = has_sound or bool(records["scores"].any())
+        checksums.append(stored.windows["checksum"].copy())
+        has_sound = has_sound or bool(stored.values.any())
     return cache.digest(*checksums) if has_sound else ""

@@ -13,11 +13,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from mlsp._plumbing.errors import MlspError, some, suggestion
 from mlsp.audio.clock import parse_offset
-from mlsp.data.names import fold, portable_path, unify
+from mlsp.data.names import name_key, portable_path, unify
 from mlsp.data.problems import Problems
 from mlsp.data.table import Table, column_key, read_table, to_number
-from mlsp.errors import MlspError, some, suggestion
 
 log = logging.getLogger("mlsp")
 
@@ -62,19 +62,21 @@ class Deployment:
     def covers(self, names: set[str], path: Path, site: str | None) -> bool:
         """Whether the row is about a file. ``names`` are the folded names of its recorder."""
         if not (self.recorder or self.folder):
-            return fold(self.site) == fold(site or "")
-        is_below = f"/{fold(self.folder).strip('/')}/" in fold(path.as_posix())
-        return (not self.recorder or fold(self.recorder) in names) and (is_below or not self.folder)
+            return name_key(self.site) == name_key(site or "")
+        is_below = f"/{name_key(self.folder).strip('/')}/" in name_key(path.as_posix())
+        return (not self.recorder or name_key(self.recorder) in names) and (
+            is_below or not self.folder
+        )
 
 
 def parse_zone(text: str) -> tzinfo:
     """A zone from a name such as ``Europe/Paris``, or an offset such as ``UTC-5``."""
-    offset = re.sub(r"^(utc|gmt|z)| ", "", fold(text).replace("\u2212", "-"))
+    offset = re.sub(r"^(utc|gmt|z)| ", "", name_key(text).replace("\u2212", "-"))
     try:
         return parse_offset(offset or "0")
     except ValueError:
-        names = {fold(name): name for name in zoneinfo.available_timezones()}
-    if (name := names.get(fold(text).replace(" ", "_"))) is None:
+        names = {name_key(name): name for name in zoneinfo.available_timezones()}
+    if (name := names.get(name_key(text).replace(" ", "_"))) is None:
         close = suggestion(text, names.values())
         hint = (
             close
@@ -156,7 +158,7 @@ def _parsed(
     values = []
     for row, cell in enumerate(cells):
         try:
-            values.append(blank if fold(cell) in _BLANK else parse(cell))
+            values.append(blank if name_key(cell) in _BLANK else parse(cell))
         except MlspError as error:
             table.error(row, str(error).removesuffix("."))
             values.append(blank)

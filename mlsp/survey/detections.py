@@ -1,23 +1,26 @@
-"""From saved scores to rows of detections."""
+"""From stored scores to rows of detections."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from mlsp.data.annotations import SCAN_COLUMNS
-from mlsp.errors import MlspError
-from mlsp.survey.checkpoints import Checkpoints
-from mlsp.survey.model import TrainedModel
-from mlsp.survey.plan import Piece, Source
+from mlsp._plumbing.errors import MlspError
+from mlsp.data.annotation_files import SCAN_COLUMNS
+from mlsp.data.events import ALL_CHANNELS, Checked, Event, Events
+from mlsp.inference.model import TrainedModel
+from mlsp.inference.plan import Piece
+from mlsp.inference.store import WindowStore
+from mlsp.survey.files import SurveyFile
 from mlsp.survey.tally import Tally
 
+_NOT_SCANNED = "unknown (not scanned)"
 Seconds = tuple[float, float]
 
 
 class DetectionReader:
-    """Turns saved scores into rows of detections, tallying them on the way.
+    """Turns stored scores into rows of detections, tallying them on the way.
 
     ``damaged`` and ``unscanned`` gather each file's spans that could not be decoded or scored.
     """
@@ -25,8 +28,8 @@ class DetectionReader:
     def __init__(
         self,
         model: TrainedModel,
-        sources: list[Source],
-        saved: Checkpoints,
+        files: list[SurveyFile],
+        store: WindowStore,
         *,
         min_score: float | None,
         keep: bool,
@@ -39,38 +42,62 @@ class DetectionReader:
         self.keeps_every_row = min_score == 0
         self.tally = Tally(list(self.species), self.cutoffs if min_score else thresholds)
         self.columns = list(SCAN_COLUMNS)
-        if any(source.site for source in sources):
+        if any(file.site for file in files):
             self.columns.append("site")
-        if any(source.clock for source in sources):
+        if any(file.clock for file in files):
             self.columns.append("time")
-        self.saved, self.failed, self.rows = saved, failed, 0
+        self.store, self.failed, self.rows = store, failed, 0
         self.kept: list[pd.DataFrame] | None = [] if keep else None
         self.damaged: dict[str, list[Seconds]] = defaultdict(list)
         self.unscanned: dict[str, list[Seconds]] = defaultdict(list)
 
-    def has_scores(self, source: Source) -> bool:
+    def has_scores(self, file: SurveyFile) -> bool:
         """Whether any of a file was scored."""
-        return source.name not in self.failed or any(map(self.saved.holds, source.pieces()))
+        return file.name not in self.failed or any(map(self.store.holds, file.pieces()))
 
-    def frames(self, source: Source) -> Iterator[pd.DataFrame]:
+    def frames(self, file: SurveyFile) -> Iterator[pd.DataFrame]:
         """A file's rows, piece by piece."""
-        surveyed = self.model.can_find(source.info.sample_rate)
-        for piece in source.pieces():
-            if (records := self.saved.read(piece)) is None:
-                if source.name not in self.failed:
-                    raise MlspError(f"{self.saved.folder} changed during the scan. Run it again.")
-                self.unscanned[source.name].append(piece.seconds())
+        surveyed = self.model.can_find(file.info.sample_rate)
+        for piece in file.pieces():
+            if (stored := self.store.read(piece)) is None:
+                if file.name not in self.failed:
+                    raise MlspError(f"{self.store.path} changed during the scan. Run it again.")
+                self.unscanned[file.name].append(piece.seconds())
                 continue
-            if len(lost := records["lost"][records["lost"][:, 1] > 0]):
-                self.damaged[source.name] += map(tuple, lost.tolist())
-            self.tally.add(piece, records, surveyed)
-            is_row = (records["scores"] >= self.cutoffs) & (surveyed | self.keeps_every_row)
+            if len(lost := stored.windows["lost"][stored.windows["lost"][:, 1] > 0]):
+                self.damaged[file.name] += map(tuple, lost.tolist())
+            self.tally.add(file, piece, stored, surveyed)
+            is_row = (stored.values >= self.cutoffs) & (surveyed | self.keeps_every_row)
             if is_row.any():
-                frame = self._frame(piece, records["scores"], is_row)
+                frame = self._frame(file, piece, stored.values, is_row)
                 self.rows += len(frame)
                 if self.kept is not None:
                     self.kept.append(frame)
                 yield frame
+
+    def events(self, file: SurveyFile, frames: Iterable[pd.DataFrame]) -> Iterator[Events]:
+        """A file's ``frames`` as events, and then a box on any part of it that was not scanned."""
+        channel = file.listening.channel if file.info.channels > 1 else None
+        whole_band = Event(
+            file.path,
+            start=0,
+            end=0,
+            label=_NOT_SCANNED,
+            source=self.model.about["recipe_name"],
+            channel=channel or ALL_CHANNELS,
+            low_hz=0,
+            high_hz=file.info.sample_rate / 2,
+            score=0,
+        )
+        checked = [Checked(file.path, 0, file.info.seconds)]
+        for frame in frames:
+            rows = frame[["start", "end", "species", "score"]].itertuples(index=False)
+            found = (
+                whole_band._replace(start=a, end=b, label=name, score=s) for a, b, name, s in rows
+            )
+            yield Events.of(found, checked)
+        gaps = self.unscanned.get(file.name, [])
+        yield Events.of((whole_band._replace(start=start, end=end) for start, end in gaps), checked)
 
     def detections(self) -> pd.DataFrame | None:
         """All the rows so far, if they were kept."""
@@ -78,18 +105,21 @@ class DetectionReader:
             return None if self.kept is None else pd.DataFrame(columns=self.columns)
         return pd.concat(self.kept, ignore_index=True)
 
-    def _frame(self, piece: Piece, scores: np.ndarray, is_row: np.ndarray) -> pd.DataFrame:
-        source, spans = piece.source, piece.spans()
-        starts, ends = (np.round(samples / source.info.sample_rate, 6) for samples in spans)
+    def _frame(
+        self, file: SurveyFile, piece: Piece, scores: np.ndarray, is_row: np.ndarray
+    ) -> pd.DataFrame:
+        starts, ends = piece.times()
         rows, columns = np.nonzero(is_row)
-        times = [time.isoformat(timespec="milliseconds") for time in source.local_times(spans[0])]
+        times = [
+            time.isoformat(timespec="milliseconds") for time in file.local_times(piece.spans()[0])
+        ]
         cells = {
-            "file": source.name,
+            "file": file.name,
             "start": starts[rows],
             "end": ends[rows],
             "species": self.species[columns],
             "score": scores[rows, columns],
-            "site": source.site,
+            "site": file.site,
             "time": np.array(times, object)[rows] if times else None,
         }
         return pd.DataFrame({column: cells[column] for column in self.columns})

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlsp.contest.cv import CrossValidation, predict_folds
-from mlsp.contest.folds import DEFAULT_FOLDS, GroupBy, assign_folds, training_set
+from mlsp._plumbing.choices import GroupBy
 from mlsp.data.dataset import Dataset
 from mlsp.data.negatives import has_background
-from mlsp.recipes.pipeline import Training, held_out
+from mlsp.evaluation.cv import CrossValidation, predict_folds
+from mlsp.evaluation.folds import DEFAULT_FOLDS, assign_folds, training_set
+from mlsp.plugin.training import Training
 from mlsp.recipes.recipe import Recipe
-from mlsp.scoring.splits import can_hold_out, make_folds
+from mlsp.scoring.splits import can_hold_out, held_out, make_folds
 from mlsp.scoring.thresholds import choose_thresholds, pooled_rates, precision_and_recall
 
 log = logging.getLogger("mlsp")
@@ -37,7 +38,8 @@ class _Judge:
         self, dataset: Dataset, recipe: Recipe, training: Training, folds: int | None
     ) -> None:
         self.dataset, self.recipe, self.training, self.folds = dataset, recipe, training, folds
-        self.truth, self.seed = training.labels.to_numpy(), recipe.seed or 0
+        self.scored = training.scored
+        self.truth, self.seed = self.scored.labels.to_numpy(), recipe.seed or 0
         self._results: dict[bytes, CrossValidation] = {}
         self.usual_folds = assign_folds(dataset, training, folds, "group", self.seed)
         assigned = self.usual_folds
@@ -46,10 +48,15 @@ class _Judge:
                 "Most species occur in only one clip, file or fold, or there are very few clips. "
                 "So the data cannot show how well they would be found in another. Label more."
             )
-            assigned = make_folds(self.truth, folds or DEFAULT_FOLDS, seed=self.seed)
-        self.comparable = training.masked(self.validate(assigned).predictions.to_numpy(copy=True))
+            assigned = make_folds(
+                self.truth, folds or DEFAULT_FOLDS, groups=self.scored.families, seed=self.seed
+            )
+        self.comparable = self.scored.masked(
+            self.validate(assigned).predictions.to_numpy(copy=True)
+        )
         for held in held_out(assigned):  # A fit that never met a species is unlike the final one.
-            self.comparable[np.ix_(held, ~self.truth[~held].any(axis=0))] = np.nan
+            was_met = training.labels.to_numpy()[training.rows_without(held)].any(axis=0)
+            self.comparable[np.ix_(held, ~was_met)] = np.nan
 
     def validate(self, assigned: np.ndarray) -> CrossValidation:
         key = pd.factorize(assigned)[0].tobytes()
@@ -60,13 +67,15 @@ class _Judge:
     def folds_by(self, group_by: GroupBy) -> tuple[np.ndarray, np.ndarray | None]:
         """The folds that hold out a kind of group, and those groups."""
         if group_by == "group":
-            return self.usual_folds, self.training.groups
+            return self.usual_folds, self.scored.groups
         grouped = training_set(self.dataset, group_by)
-        return assign_folds(self.dataset, grouped, self.folds, group_by, self.seed), grouped.groups
+        return assign_folds(
+            self.dataset, grouped, self.folds, group_by, self.seed
+        ), grouped.scored.groups
 
     def detections(self, assigned: np.ndarray) -> np.ndarray:
         """What is found in each fold at thresholds that were chosen on the others."""
-        scores = self.training.masked(self.validate(assigned).predictions.to_numpy())
+        scores = self.scored.masked(self.validate(assigned).predictions.to_numpy())
         detected = np.zeros_like(self.truth)
         for held in held_out(assigned):
             thresholds = choose_thresholds(self.truth[~held], self.comparable[~held])
@@ -96,7 +105,7 @@ def expectations(
     low, high = validation.interval
     scores = validation.scores | {"micro_auc_low": low, "micro_auc_high": high}
     scores |= pooled_rates(truth, detected, groups)
-    if len({item.site for item in training.items if item.site}) > 1:
+    if len({item.site for item in judge.scored.items if item.site}) > 1:
         log.info("Holding out each site")
         assigned, sites = judge.folds_by("site")
         rates = pooled_rates(truth, judge.detections(assigned) & learnable, sites)

@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlsp import limits
-from mlsp.audio import bands
+from mlsp._plumbing import limits
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.parallel import parallel_map
+from mlsp.audio import memo
 from mlsp.audio.clip import USABLE_SHARE_OF_RATE, Clip
 from mlsp.audio.filter_bank import FilterBank, triangular_bands
+from mlsp.audio.front_ends.bands import Bands
+from mlsp.audio.image import blur, row_quantiles
 from mlsp.audio.spectrogram import Spectrogram
-from mlsp.errors import MlspError, some
-from mlsp.parallel import parallel_map
-from mlsp.recipes.pipeline import Pipeline, Training
+from mlsp.plugin.training import Training
+from mlsp.recipes.pipeline import Pipeline
 
 _LOWEST_RATE_IN_USE = 8_000
 _LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ = 300, 3_000  # Below these, it is wind or water.
@@ -28,6 +31,7 @@ _FEWEST_CLIPS = 4
 _STANDS_OUT_DB, _MORE_THAN_NOISE_DB = 10, 18
 _LEARNT_AUC = 0.9
 _BANDS_PER_OCTAVE, _LOWEST_HZ = 3, 8
+_BANDS = Bands()
 _SLOW = Spectrogram(window=0.25, hop=0.05, sample_rate=limits.LOWEST_RATE)
 _QUICK = Spectrogram(window=0.008, hop=0.004)
 
@@ -48,9 +52,9 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
     """Other birds sing in the same clips, so any hint of a lower sound wins."""
     clips = [item.clip.at(sample_rate) for item in training.items if item.clip]
     levels = np.array(
-        parallel_map(lambda clip: clip.remember("rises", lambda: _rises(clip)), clips)
+        parallel_map(lambda clip: memo.remember(clip, "rises", lambda: _rises(clip)), clips)
     )
-    centres = bands.centres(sample_rate)
+    centres = _BANDS.frequencies(sample_rate)
     hz, is_call = np.tile(centres, 2), np.repeat([True, False], len(centres))
     usable = hz >= np.where(is_call, _LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ)
     levels, hz, is_call = levels[:, usable], hz[usable], is_call[usable]
@@ -82,10 +86,10 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
 
 def _rises(clip: Clip) -> np.ndarray:
     """How far calls stand above each band's noise, and then how far any steady buzz does."""
-    level = bands.blur(bands.level(clip), 0.5, 1.5)
+    level = blur(_BANDS.level(clip).heard, 0.5, 1.5)
     level -= np.median(level, axis=0)  # Clicks and rain fill whole columns.
-    floor = np.log(bands.noise(clip)[:, :1])
-    return np.append(bands.row_quantiles(level, (0.98,)), floor - bands.blur(floor, 10, 1))
+    floor = np.log(_BANDS.noise(clip)[:, :1])
+    return np.append(row_quantiles(level, (0.98,)), floor - blur(floor, 10, 1))
 
 
 def _contrast(levels: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +112,7 @@ def heard_band(pipeline: Pipeline) -> tuple[float, float]:
         return 0.0, rate / 2
     heard = np.concatenate(known)
     # A column's band reaches a little past its centre.
-    return min(float(heard.min()), bands.LOW_HZ), min(1.05 * float(heard.max()), rate / 2)
+    return min(float(heard.min()), _BANDS.low_hz), min(1.05 * float(heard.max()), rate / 2)
 
 
 def refuse_unheard(training: Training, band: tuple[float, float], aucs: Sequence[float]) -> None:
@@ -162,8 +166,8 @@ def _peaks(clip: Clip) -> pd.Series:
     is_low = edges[1:-1] < USABLE_SHARE_OF_RATE * limits.LOWEST_RATE
     powers = []
     for grid, rows in ((_SLOW, is_low), (_QUICK, ~is_low)):
-        weights = triangular_bands(edges, grid.frequencies(excerpt.rate))[rows]
-        power = grid.band_power(excerpt, FilterBank(weights)) if rows.any() else np.zeros((0, 1))
+        gains = triangular_bands(edges, grid.frequencies(excerpt.rate))[rows]
+        power = grid.band_power(excerpt, FilterBank(gains)) if rows.any() else np.zeros((0, 1))
         powers.append(np.column_stack([np.median(power, axis=1), power.max(axis=1)]))
     floor, peak = np.concatenate(powers).T + 1e-20
     # A steady sound is its own band's floor, and stands out only from its neighbours'.

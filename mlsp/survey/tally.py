@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlsp.survey.plan import Piece, Source
+from mlsp.inference.plan import Piece
+from mlsp.inference.store import Stored
+from mlsp.survey.files import SurveyFile
 
 _NO_CLOCK = ("", -1)
 
@@ -16,7 +18,7 @@ class Example(NamedTuple):
 
     score: float
     species: str
-    source: Source
+    file: SurveyFile
     start: int
     end: int
 
@@ -40,27 +42,27 @@ class Tally:
         self._totals: dict[tuple[str, str, int], np.ndarray] = {}
         self._positions: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def add(self, piece: Piece, records: np.ndarray, surveyed: np.ndarray) -> None:
+    def add(self, file: SurveyFile, piece: Piece, stored: Stored, surveyed: np.ndarray) -> None:
         """Count a piece's windows. ``surveyed`` says which species its file could hold."""
-        source, (starts, ends) = piece.source, piece.spans()
-        if source.not_effort:
+        starts, ends = piece.spans()
+        if file.not_effort:
             return
-        scores, effort = records["scores"], records["effort"]
+        scores, effort = stored.values, stored.windows["effort"]
         detected = (scores >= self.cutoffs) & surveyed
         is_counted = np.zeros(len(starts), bool)
-        for (date, hour), rows in _rows_by_hour(source, starts).items():
+        for (date, hour), rows in _rows_by_hour(file, starts).items():
             is_counted[rows] = True
-            seconds, key = effort[rows].sum(), (source.site or "", date, hour)
+            seconds, key = effort[rows].sum(), (file.site or "", date, hour)
             counts = np.concatenate([[seconds], seconds * surveyed, detected[rows].sum(axis=0)])
             self._totals[key] = self._totals.get(key, 0) + counts
-            self.effort_of[source.name] += seconds
-            if (row := source.deployment) and not np.isnan(row.latitude + row.longitude):
+            self.effort_of[file.name] += seconds
+            if (row := file.deployment) and not np.isnan(row.latitude + row.longitude):
                 self._positions[key[:2]] = row.latitude, row.longitude
         for column in np.flatnonzero(detected[is_counted].any(axis=0)):
             name, best = self.species[column], np.where(is_counted, scores[:, column], -1).argmax()
             if name not in self.best or scores[best, column] > self.best[name].score:
                 self.best[name] = Example(
-                    scores[best, column], name, source, starts[best], ends[best]
+                    scores[best, column], name, file, starts[best], ends[best]
                 )
 
     def by_hour(self) -> Totals:
@@ -93,12 +95,12 @@ class Tally:
         return table
 
 
-def _rows_by_hour(source: Source, starts: np.ndarray) -> dict[tuple[str, int], list[int]]:
+def _rows_by_hour(file: SurveyFile, starts: np.ndarray) -> dict[tuple[str, int], list[int]]:
     """The windows in each local hour, without those outside the deployment's dates."""
-    if source.clock is None:
+    if file.clock is None:
         return {_NO_CLOCK: list(range(len(starts)))}
-    rows, dates = defaultdict(list), source.deployment
-    for row, time in enumerate(source.local_times(starts)):
+    rows, dates = defaultdict(list), file.deployment
+    for row, time in enumerate(file.local_times(starts)):
         if dates is None or dates.start <= time.replace(tzinfo=None) < dates.end:
             rows[time.date().isoformat(), time.hour].append(row)
     return rows

@@ -5,37 +5,45 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mlsp.audio.windows import stretches_to_score
-from mlsp.contest.folds import GroupBy, training_set
-from mlsp.data.dataset import Dataset, Item
-from mlsp.data.load import Data, WindowRule, load_dataset, load_with_rule
-from mlsp.data.names import fold
+from mlsp._plumbing.choices import GroupBy
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import PathLike, path_list
+from mlsp._plumbing.parallel import workers
+from mlsp.data.dataset import Dataset
+from mlsp.data.layouts.base import WindowRule
+from mlsp.data.load import Data, load_dataset, load_with_rule
+from mlsp.data.names import name_key
 from mlsp.data.negatives import lack_of_negatives, species_without_negatives
 from mlsp.data.outputs import MODEL, check_outputs
-from mlsp.errors import MlspError, some
-from mlsp.files import PathLike
-from mlsp.parallel import workers
-from mlsp.recipes.pipeline import Pipeline
+from mlsp.evaluation.folds import training_set
+from mlsp.evaluation.out_of_fold import fit_pipeline
+from mlsp.inference.model import TrainedModel, is_for_models
+from mlsp.inference.model_file import load_model
+from mlsp.inference.predicting import best_scores
+from mlsp.recipes.files import RecipeLike, portable_spec
 from mlsp.recipes.resolve import Features, resolve_recipe
-from mlsp.recipes.store import RecipeLike, with_paths
 from mlsp.scoring.evaluation import Evaluation, judged
 from mlsp.scoring.thresholds import precision_and_recall
 from mlsp.survey import hearing
 from mlsp.survey.expectations import expectations
-from mlsp.survey.model import TrainedModel, load_model
 
 log = logging.getLogger("mlsp")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class ModelEvaluation(Evaluation):
     """A saved model's scores. ``at_thresholds`` gives each species' precision and recall."""
 
     at_thresholds: pd.DataFrame
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        headline, (scores, species) = super()._shown()
+        return headline, [scores, species.merge(self.at_thresholds)]
 
 
 def train(
@@ -43,6 +51,7 @@ def train(
     output: PathLike | None = None,
     recipe: RecipeLike | None = None,
     *,
+    model: Any = None,
     features: Features = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | None = None,
@@ -52,21 +61,64 @@ def train(
     seed: int | None = None,
     jobs: int | None = None,
 ) -> TrainedModel:
-    """Cross-validate to choose thresholds, fit on all the labels, and save to ``output``.
+    """Fit a model to keep: choose its thresholds by cross-validation, then fit on all the labels.
 
-    ``group_by`` says what the reported figures hold out. The model is the same for any.
+    Parameters
+    ----------
+    data : path or Dataset
+        A data folder in any layout.
+    output : path, optional
+        Where to save it. A scikit-learn model cannot be saved, and lasts only as long as the
+        result.
+    recipe : str, path or Recipe, optional
+        A built-in recipe's name, a TOML file or a submission's record. By default, by the data.
+    model : optional
+        In place of the recipe's model: any scikit-learn classifier or pipeline, a ``Model``, or a
+        built-in one's name, alone or as ``{"name": ..., **parameters}``.
+    features : optional
+        In place of the recipe's feature sets: names and plugin objects, as ``"a,b"``, a list, or a
+        dictionary of plugins by name.
+    plugins : paths
+        Python files of your own plugins, models, front ends, layouts or metrics.
+    weights : path, optional
+        A pretrained network, for the embedding.
+    folds : int, optional
+        How many folds to make. By default, the data's own, or else 5.
+    group_by : {"group", "site", "file", "none"}
+        What the reported figures hold out. The model is the same for any.
+    force : bool
+        Replace a file that mlsp did not write. Audio and labels are never replaced.
+    seed : int, optional
+        For anything random. By default, the recipe's, or else 0.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    TrainedModel
+        With each species' threshold, and the precision and recall to expect.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> model = mlsp.train(data, "forest.mlsp", model="extra-trees", features="mfcc", folds=2)
+    >>> list(model.species.columns[:5])
+    ['species', 'name', 'positives', 'threshold', 'precision']
     """
-    dataset = _with_audio(load_dataset(data))
+    plugins = path_list(plugins)
+    dataset = _with_audio(load_dataset(data, plugins=plugins))
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
     resolved = resolve_recipe(
-        dataset, recipe, features=features, plugins=plugins, weights=weights, seed=seed
+        dataset, recipe, model=model, features=features, plugins=plugins, weights=weights, seed=seed
     )
     if "tables" in resolved.needs() or not resolved.sample_rate:
         raise MlspError(
             f"The recipe {resolved.name} does not work from audio alone, so it cannot scan. "
             "Choose features that do, and no tables."
         )
+    if output is not None and (cause := resolved.model.why_unsaveable()):
+        raise MlspError(f"{cause} With no output, train gives a model that can predict and scan.")
     check_outputs({MODEL: output}, dataset.files() + resolved.files(), force=force)
     learnable = _learnable(dataset)
     training = training_set(dataset)
@@ -78,13 +130,13 @@ def train(
             dataset, resolved, training, learnable, folds=folds, group_by=group_by
         )
         log.info("Fitting on all the recordings")
-        pipeline = Pipeline().fit(resolved, training)
+        pipeline = fit_pipeline(resolved, training)
         hearing.refuse_unheard(training, hearing.heard_band(pipeline), expected.aucs)
         signs = hearing.lowest_signs(training, resolved.sample_rate)
     species = expected.species.assign(lowest_hz=signs.plainly_high())
     about = {
         "recipe_name": resolved.name,
-        "recipe": with_paths(resolved.spec(), lambda path: Path(path).name),
+        "recipe": portable_spec(resolved, lambda path: Path(path).name),
         "mlsp": version("mlsp"),
         "sites": sorted({item.site for item in training.items if item.site}),
         "audio": [clip.identity()[:16] for clip in clips],
@@ -92,10 +144,11 @@ def train(
         "lowest_sign_hz": [None if np.isnan(hz) else float(hz) for hz in signs.hz],
     }
     window = float(np.median([clip.seconds for clip in clips]))
-    model = TrainedModel(pipeline, species, expected.scores, window, about, resolved.plugins)
+    needed = tuple(filter(is_for_models, resolved.plugins))
+    trained = TrainedModel(pipeline, species, expected.scores, window, about, needed)
     if output is not None:
-        model.save(output, force=force)
-    return model
+        trained.save(output, force=force)
+    return trained
 
 
 def evaluate(
@@ -104,21 +157,51 @@ def evaluate(
     *,
     window: float | None = None,
     min_overlap: float | None = None,
+    layout: str | None = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | Iterable[PathLike] = (),
     jobs: int | None = None,
 ) -> ModelEvaluation:
-    """Score a model on labelled audio, as a scan would hear it.
+    """Score a trained model on newly labelled audio, as a scan would hear it.
 
-    A species that the labels never name counts as absent, and one that a recording cannot hold is
-    left out there. Raven and Audacity files are cut into the model's own ``window`` by default.
+    A species that the labels never name counts as absent, and one that a recording's sample rate
+    cannot hold is left out there.
+
+    Parameters
+    ----------
+    model : TrainedModel or path
+        What ``train`` returned, or saved.
+    data : path or Dataset
+        A data folder in any layout.
+    window, min_overlap, layout : optional
+        As in ``load_dataset``, but the default window is the model's own, in seconds.
+    plugins, weights : paths
+        Any plugin files and network that the model was trained with, and files of layouts.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    ModelEvaluation
+        ``scores`` has every metric, ``per_species`` each one's AUC, and ``at_thresholds`` its
+        precision and recall with 95% intervals.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> mlsp.evaluate(mlsp.train(data, features="texture"), data).predictions.shape
+    (8, 19)
     """
     trained = load_model(model, plugins=plugins, weights=weights)
-    dataset = _with_audio(load_with_rule(data, WindowRule(window, min_overlap, trained.window)))
+    dataset = _with_audio(
+        load_with_rule(data, WindowRule(window, min_overlap, trained.window), layout)
+    )
     codes, named = list(trained.species["species"]), dataset.all_labels().any()
-    if unknown := [name for name in named.index[named] if fold(name) not in map(fold, codes)]:
+    if unknown := [
+        name for name in named.index[named] if name_key(name) not in map(name_key, codes)
+    ]:
         log.warning("The model does not know these species, which are left out: %s.", some(unknown))
-    truth = dataset.all_labels(codes)
+    truth = dataset.all_labels(codes).drop(list(dataset.training_only), errors="ignore")
     if not len(truth):
         raise MlspError(f"{dataset.path} has no labelled recordings.")
     items = dataset.items_of(truth.index)
@@ -126,19 +209,23 @@ def evaluate(
     known = set(trained.about["audio"])
     if seen := sum(clip.identity()[:16] in known for clip in clips):
         log.warning("The model was trained on %d of these recordings, which flatters it.", seen)
-    in_band = np.array([trained.is_in_band(clip.native_rate) for clip in clips])
+    rates = [clip.native_rate for clip in clips]
+    in_band_at = {rate: trained.is_in_band(rate) for rate in set(rates)}
+    in_band = np.array([in_band_at[rate] for rate in rates])
     if len(too_high := truth.columns[np.flatnonzero(~in_band.all(axis=0))]):
         log.warning("Not surveyed, where the sample rate is too low for them: %s.", some(too_high))
     truth = truth.where(in_band)
     if truth.notna().all(axis=None):
         truth = truth.astype(bool)
     with workers(jobs):
-        predictions = _predict_at_trained_length(trained, items)
+        predictions = best_scores(trained.pipeline, items, trained.window)
     present, scores = (table.to_numpy() for table in judged(truth, predictions))
     detected = (scores >= trained.species["threshold"].to_numpy()) & trained.is_learnt
-    rates = trained.species[["species", "threshold"]].join(precision_and_recall(present, detected))
+    expected = trained.species[["species", "threshold"]].join(
+        precision_and_recall(present, detected)
+    )
     groups = None if dataset.groups is None else dataset.groups[truth.index].to_numpy()
-    return ModelEvaluation(truth, predictions, groups, rates)
+    return ModelEvaluation(truth, predictions, groups, expected)
 
 
 def _with_audio(dataset: Dataset) -> Dataset:
@@ -159,19 +246,3 @@ def _learnable(dataset: Dataset) -> np.ndarray:
     for cause in causes:
         log.warning("%s", cause)
     return np.asarray(learnable)
-
-
-def _predict_at_trained_length(model: TrainedModel, items: list[Item]) -> pd.DataFrame:
-    """Each recording's best score over the stretches that a scan would score for it."""
-    stretches = []
-    for item in items:
-        clip = item.clip
-        assert clip is not None and clip.path is not None
-        rate, (start, end) = clip.native_rate, clip.span()
-        frames, trained = replace(clip, start=0, end=None).span()[1], round(model.window * rate)
-        spans = stretches_to_score(start, end, frames=frames, window=end - start, trained=trained)
-        stretches += [
-            replace(item, clip=replace(clip, start=first / rate, end=last / rate))
-            for first, last in spans
-        ]
-    return model.pipeline.predict(stretches).groupby(level="id", sort=False).max()

@@ -2,9 +2,10 @@ import librosa
 import numpy as np
 import pytest
 
-from helpers import clip_of, song, tone
-from mlsp.audio import bands, noise
+from helpers import RATE, clip_of, song, tone
+from mlsp.audio import noise
 from mlsp.audio.filter_bank import FilterBank, mel_edges, triangular_bands
+from mlsp.audio.front_ends.bands import Bands
 from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012
 
 
@@ -27,8 +28,8 @@ def test_has_the_published_size(grid, seconds, frames):
 
 @pytest.mark.parametrize(("rate", "hz"), [(8_000, 3_000), (44_100, 15_000), (384_000, 19_000)])
 def test_the_band_follows_the_sample_rate(rate, hz):
-    power = bands.power(clip_of(tone(hz, 0.5, rate), rate))
-    assert bands.centres(rate)[power.mean(axis=1).argmax()] == pytest.approx(hz, rel=0.04)
+    power = Bands().power(clip_of(tone(hz, 0.5, rate), rate))
+    assert power.hz[power.values.mean(axis=1).argmax()] == pytest.approx(hz, rel=0.04)
 
 
 def test_mel_bands_match_librosa():
@@ -70,7 +71,9 @@ def test_whitening_divides_by_a_sum_for_features_and_a_mean_for_segmentation():
 def test_padding_with_silence_is_not_taken_for_the_noise_floor():
     sound = song(["low"])
     plain, padded = clip_of(sound), clip_of(np.pad(sound, (0, 2 * len(sound))))
-    assert bands.level(padded).max() == pytest.approx(bands.level(plain).max(), rel=0.05)
+    assert Bands().level(padded).heard.max() == pytest.approx(
+        Bands().level(plain).heard.max(), rel=0.05
+    )
     peaks = [noise.whiten_for_segmentation(PAPER_2012.of(clip)).max() for clip in (plain, padded)]
     assert peaks[1] == pytest.approx(peaks[0], rel=0.5)
 
@@ -79,3 +82,16 @@ def test_padding_with_silence_is_not_taken_for_the_noise_floor():
 def test_row_medians_match_numpy(frames):
     image = np.random.default_rng(frames).random((4, frames))
     np.testing.assert_allclose(noise.row_medians(image)[:, 0], np.median(image, axis=1))
+
+
+def test_silence_is_masked_and_keeps_its_time():
+    quiet = np.random.default_rng(0).normal(0, 0.01, RATE)
+    samples = np.concatenate(
+        [quiet, np.zeros(2 * RATE), quiet, quiet[:2000] + tone(3000)[:2000], quiet]
+    )
+    level = Bands().level(clip_of(samples))
+    row, frame = np.unravel_index(level.values.argmax(), level.values.shape)
+    assert level.hz[row] == pytest.approx(3000, rel=0.04)
+    assert 4 < level.seconds[frame] < 4.1
+    assert level.seconds[~level.is_sound][[0, -1]] == pytest.approx([1, 3], abs=0.05)
+    assert (np.diff(level.seconds) > 0).all()

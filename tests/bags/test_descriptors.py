@@ -13,15 +13,26 @@ def test_a_hand_worked_segment():
     # Rows 4 and 5 of 10 hold a quarter and three quarters of the sound; the 9s are outside it.
     found = described([[9, 9], [1, 1], [2, 4], [9, 9]], [[0, 0], [1, 1], [1, 1], [0, 0]], top=2)
     expected = {
-        "freq-gini": 1 - 1 / 16 - 9 / 16, "time-gini": 1 - 9 / 64 - 25 / 64,
-        "freq-mean": 0.475, "time-mean": 3 / 16 + 5 / 8,
+        "freq-gini": 1 - 1 / 16 - 9 / 16,
+        "time-gini": 1 - 9 / 64 - 25 / 64,
+        "freq-mean": 0.475,
+        "time-mean": 3 / 16 + 5 / 8,
         "freq-variance": 0.25 * 0.075**2 + 0.75 * 0.025**2,
         "freq-skewness": 0.25 * 0.075**3 - 0.75 * 0.025**3,
         "freq-kurtosis": 0.25 * 0.075**4 + 0.75 * 0.025**4,
-        "freq-max": 0.5, "time-max": 1, "mask-mean": 2, "mask-stddev": np.sqrt(1.5),
-        "min-frequency": 4, "max-frequency": 5, "bandwidth": 1, "duration": 2, "area": 4,
-        "perimeter": 4, "non-compactness": 4, "rectangularity": 2,
-    }  # fmt: skip
+        "freq-max": 0.5,
+        "time-max": 1,
+        "mask-mean": 2,
+        "mask-stddev": np.sqrt(1.5),
+        "min-frequency": 4,
+        "max-frequency": 5,
+        "bandwidth": 1,
+        "duration": 2,
+        "area": 4,
+        "perimeter": 4,
+        "non-compactness": 4,
+        "rectangularity": 2,
+    }
     assert len(found) == 38
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 

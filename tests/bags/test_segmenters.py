@@ -4,12 +4,12 @@ import pytest
 
 import mlsp
 from helpers import clip_of, song, tone, write
+from mlsp._numeric.trees import Trees, grow_tree, tree_arrays
 from mlsp.bags.pixel_features import PixelFeatures
 from mlsp.bags.supervised import ContestPixelForest, PixelForest
 from mlsp.bags.unsupervised import CannyPerimeter, GradientOutline
 from mlsp.data.dataset import MaskFile
 from mlsp.data.masks import BIRD, RAIN, read_mask, write_painted
-from mlsp.trees import Trees, grow_tree, tree_arrays
 
 
 def whistle(seed=0, rate=16_000):

@@ -71,7 +71,10 @@ def test_without_usage_a_seeded_third_is_public(entries):
 
 def test_places_in_the_2013_table():
     assert len(mlsp2013.SCORES) == 81
-    assert [mlsp2013.place(auc) for auc in (0.96, 0.85576, 0.5, 0)] == [1, 46, 74, 82]
+    truth = pd.DataFrame({"bird": [True] + [False] * 100})
+    # The one positive beats so many of the hundred negatives.
+    entries = (pd.DataFrame({"bird": [wins - 0.5, *range(100)]}) for wins in (96, 86, 50, 0))
+    assert [mlsp2013.place(truth, entry) for entry in entries] == [1, 45, 74, 82]
 
 
 def test_the_demo(tmp_path, cli, monkeypatch):

@@ -2,7 +2,7 @@ import pytest
 
 import mlsp
 from helpers import song, write
-from mlsp import limits
+from mlsp._plumbing import limits
 
 
 @pytest.fixture

@@ -8,12 +8,13 @@ import pytest
 
 import mlsp
 from helpers import clip_of, song, write
-from mlsp.data import audacity, kaggle, masks, raven
-from mlsp.data.annotations import read_annotations
+from mlsp.data import masks
+from mlsp.data.annotation_files import read_annotations
 from mlsp.data.dataset import Bag, Dataset, Item, MaskFile, TableRow
 from mlsp.data.events import Event, Events
 from mlsp.data.feature_tables import write_tables
-from mlsp.data.plain import write_plain
+from mlsp.data.layouts import kaggle
+from mlsp.data.layouts.plain import write_plain
 from mlsp.data.problems import Problems
 from mlsp.data.submission import read_submission, standard_form, with_class_ids
 from mlsp.data.supplemental import write_supplemental
@@ -93,18 +94,14 @@ def test_annotations(tmp_path, seed, tool):
         Event(audio, start, start + 0.5, label, "", 1, 100, 900, 1)
         for start, label in zip(starts, labels, strict=True)
     ]
-    events = Events.of(marked, [audio])
-    if tool == "raven":
-        raven.write(tmp_path / "a.txt", [(events, 60, 1)])
-        mlsp.accept(tmp_path / "a.txt")
-    else:
-        audacity.write(tmp_path / "a.txt", [events])
+    mlsp.AnnotationFormat.build(tool).write(tmp_path / "a.txt", [Events.of(marked, [audio])])
+    mlsp.accept(tmp_path / "a.txt")
     problems = Problems()
     found = read_annotations(tmp_path, [audio], problems).events
-    assert (problems.errors, found.examined) == ([], (audio,))
+    assert (problems.errors, found.files) == ([], [audio])
     assert list(found.table["label"]) == labels
     assert list(found.table["end"]) == pytest.approx(starts + 0.5, abs=1e-6)
-    assert tool == "audacity" or set(found.table["high_hz"]) <= {900}
+    assert set(map(tuple, found.table[["low_hz", "high_hz"]].to_numpy())) <= {(100, 900)}
 
 
 def test_painted_masks(tmp_path, seed):

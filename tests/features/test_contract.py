@@ -9,10 +9,10 @@ import pytest
 
 import mlsp
 from helpers import RATE, clip_of, song, write_onnx
-from mlsp import cache, state
+from mlsp._plumbing import cache, state
+from mlsp._plumbing.parallel import workers
 from mlsp.bags.unsupervised import MedianClipping
-from mlsp.catalog import Recording
-from mlsp.parallel import workers
+from mlsp.plugin.recording import Recording
 
 NAMES = sorted(mlsp.Plugin.registry)
 LEARNERS = [

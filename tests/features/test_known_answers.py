@@ -7,8 +7,8 @@ from sklearn.decomposition import sparse_encode
 
 import mlsp
 from helpers import RATE, clip_of, inputs_of, recording_of, song, tone, write_onnx
-from mlsp.catalog import Recording
 from mlsp.data.dataset import Bag
+from mlsp.plugin.recording import Recording
 from mlsp_features import _matching, sparse_codes, ssd
 
 

@@ -12,12 +12,15 @@ from sklearn.preprocessing import StandardScaler
 
 import mlsp
 from helpers import inputs_of
-from mlsp import state
-from mlsp.models import FeatureSet, Model, ridge_solver
-from mlsp.parallel import workers
-from mlsp.scaling import Scaler
-from mlsp.scoring import metrics
-from mlsp.trees import Trees, grow_tree, tree_arrays
+from mlsp._numeric.scaling import Scaler
+from mlsp._numeric.trees import Trees, grow_tree, tree_arrays
+from mlsp._plumbing import state
+from mlsp._plumbing.parallel import workers
+from mlsp.models import ridge_solver
+from mlsp.models.base import Model
+from mlsp.models.binary_relevance import SpeciesTask
+from mlsp.plugin.inputs import FeatureSet
+from mlsp.scoring.metrics import auc, hamming, ranking
 
 SPECS = [
     {"name": "random-forest", "trees": 20, "select": [2, 4]},
@@ -57,7 +60,7 @@ def test_contract(spec):
     with workers(1):
         model = Model.build(spec).fit(train, labels)
         scores = model.predict(test)
-    assert metrics.micro_auc(truth[:, :3], scores[:, :3]) > 0.95
+    assert auc.micro_auc(truth[:, :3], scores[:, :3]) > 0.95
     assert ((scores >= 0) & (scores <= 1)).all()
     assert scores[:, 3:].mean(axis=0).max() < 0.25
     with workers(2):
@@ -93,9 +96,7 @@ def test_trees_as_arrays_equal_scikit_learn_even_on_their_thresholds():
 def test_boosted_trees_as_arrays_equal_lightgbm():
     train, labels = problem(90, 0)
     model, rows = Model.build("lightgbm"), train.matrix()
-    expected = model.booster(rows, labels[:, 0], mlsp.trees.tree_seeds(1, 0, 0)[0] // 2).predict(
-        rows
-    )
+    expected = model.booster(SpeciesTask(rows, labels[:, 0], None, (0, 0))).predict(rows)
     np.testing.assert_allclose(model.fit(train, labels).predict(train)[:, 0], expected, atol=1e-6)
 
 
@@ -143,15 +144,14 @@ def test_a_stack_learns_species_that_each_occur_in_one_group(examples):
     train = inputs_of(groups=species, x=songs[species] + random.normal(0, 0.5, (len(species), 30)))
     model = mlsp.load_recipe("audio").model.clone().fit(train, np.eye(6, dtype=bool)[species])
     scores = model.predict(inputs_of(x=songs + random.normal(0, 0.5, songs.shape)))
-    assert metrics.micro_auc(np.eye(6, dtype=bool), scores) > 0.99
+    assert auc.micro_auc(np.eye(6, dtype=bool), scores) > 0.99
 
-
-def test_a_stack_does_not_trust_what_only_tells_groups_apart():
+    # Where species do recur, groups are kept: what only tells them apart is not trusted.
     random, groups = np.random.default_rng(0), np.repeat(np.arange(40), 5)
     places, labels = random.normal(size=(40, 30)), random.random((40, 4)) < 0.4
     train = inputs_of(groups=groups, x=places[groups] + random.normal(0, 0.1, (200, 30)))
     model = mlsp.load_recipe("audio").model.clone().fit(train, labels[groups])
-    assert metrics.micro_auc(labels, model.predict(inputs_of(x=places))) < 0.9
+    assert auc.micro_auc(labels, model.predict(inputs_of(x=places))) < 0.9
 
 
 def test_a_recordings_own_templates_are_hidden_from_its_evidence():
@@ -240,11 +240,11 @@ def test_the_non_informative_row_has_its_closed_forms():
     truth = random.permuted(np.arange(species) < sizes[:, None], axis=1)
     inputs = inputs_of(x=np.zeros((len(truth), 0)))
     scores = Model.build("non-informative").fit(inputs, truth).predict(inputs)
-    assert metrics.hamming_loss(truth, scores) == pytest.approx(sizes.mean() / species)
-    assert metrics.one_error(truth, scores) == pytest.approx(1 - sizes.mean() / species, abs=0.015)
-    assert metrics.rank_loss(truth, scores) == pytest.approx(0.5, abs=0.01)
-    assert metrics.micro_auc(truth, scores) == pytest.approx(0.5, abs=0.01)
-    assert metrics.coverage(truth, scores) == pytest.approx(
+    assert hamming.hamming_loss(truth, scores) == pytest.approx(sizes.mean() / species)
+    assert ranking.one_error(truth, scores) == pytest.approx(1 - sizes.mean() / species, abs=0.015)
+    assert ranking.rank_loss(truth, scores) == pytest.approx(0.5, abs=0.01)
+    assert auc.micro_auc(truth, scores) == pytest.approx(0.5, abs=0.01)
+    assert ranking.coverage(truth, scores) == pytest.approx(
         np.mean(sizes * (species + 1) / (sizes + 1)) - 1, abs=0.1
     )
 

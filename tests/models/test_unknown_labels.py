@@ -9,7 +9,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import mlsp
 from helpers import inputs_of
-from mlsp.models import Model
+from mlsp.models.base import Model
 from mlsp.models.ridge_solver import RidgeSolution
 from mlsp.scoring.evaluation import Evaluation
 
@@ -24,7 +24,7 @@ def test_the_ridge_equals_a_fit_without_each_species_unknown_rows(landmarks):
         own = solution.kernel[rows]
         gram = own.T @ own + 0.3 * solution.kernel[:landmarks]
         expected = np.linalg.solve(gram, own.T @ targets[rows, species])
-        np.testing.assert_allclose(solution.weights[:, species], expected, atol=1e-6)
+        np.testing.assert_allclose(solution.coefficients[:, species], expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

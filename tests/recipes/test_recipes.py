@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import mlsp
 from helpers import shrunk
-from mlsp import cache
+from mlsp._plumbing import cache
 from mlsp.recipes.resolve import resolve_recipe
 
 NAMES = list(mlsp.list_recipes()["name"])
@@ -26,7 +27,7 @@ def test_each_learns_and_reloads(name, plain_with_truth, tmp_path):
     expected = trained.pipeline.predict(hidden)
     # The shipped segmenter stops at 8 kHz, under the third species.
     truth = truth.loc[expected.index, ["low", "mid"]]
-    assert mlsp.scoring.metrics.all_scores(truth, expected[["low", "mid"]])["macro_auc"] > 0.7
+    assert roc_auc_score(truth, expected[["low", "mid"]]) > 0.7
     cache.forget()
     assert mlsp.load_model(tmp_path / "m").pipeline.predict(hidden).equals(expected)
 
@@ -57,7 +58,7 @@ def test_a_printed_or_saved_recipe_is_the_same_recipe(name, tmp_path, cli):
         ),
         ('modle = "knn"', "line 1: .*Did you mean 'model'"),
         ('model = "knn"\nsegmenter = "cany"', "Did you mean 'canny'"),
-        ('model = "knn"\n[grid]\nmodel.kk = [1]', "there is no 'kk'. Did you mean 'k'"),
+        ('model = "knn"\n[grid]\nmodel.kk = [1]', "no parameter 'kk'. Did you mean 'k'"),
         ('model = "knn"\n[grid]\nmodel.k = [1, -1]', "k = -1"),
         (
             'features = ["ssd"]\nmodel = { name = "knn", features = ["sd"] }',
@@ -112,9 +113,7 @@ def test_the_grid_is_searched_inside_each_fold(plain):
     result = mlsp.cross_validate(plain, mlsp.Recipe.from_spec(spec), folds=3)
     assert result.chosen == [{"model.min_leaf": 2, "model.trees": 10}] * 3
 
-
-def test_the_grid_never_sees_the_held_out_fold(plain):
-    """With labels of pure chance, any row that a search sees can sway its choice."""
+    # With labels of pure chance, any row that a search sees can sway its choice.
     dataset, random = mlsp.load_dataset(plain), np.random.default_rng(0)
     folds = pd.Series(np.arange(36) % 2, dataset.labels.index).astype(str)
     spec = {"features": ["table:hints"], "model": "knn", "grid": {"model.k": list(range(1, 9))}}

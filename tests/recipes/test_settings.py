@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mlsp
-from mlsp import cache
+from mlsp._plumbing import cache
 from mlsp_features.templates import Templates
 
 POOLS = """
@@ -28,7 +28,7 @@ class Pools(mlsp.Plugin):
 """
 COMPILED = """
 import numba
-from mlsp.jit import compiled
+from mlsp._numeric.jit import compiled
 
 @compiled
 def double(x):

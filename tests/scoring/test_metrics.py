@@ -1,9 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from mlsp.scoring import metrics
-from mlsp.scoring.intervals import bootstrap_weights
+import mlsp
+from mlsp.scoring.curves import roc_curve
+from mlsp.scoring.intervals import bootstrap_draws
+from mlsp.scoring.metrics import hamming, ranking
 from mlsp.scoring.thresholds import choose_thresholds
 
 
@@ -25,43 +29,60 @@ def test_agree_with_scikit_learn(seed):
         "rank_loss": reference.label_ranking_loss(truth, scores),
         "coverage": reference.coverage_error(truth, scores) - 1,
     }
-    assert {name: metrics.METRICS[name](truth, scores) for name in expected} == pytest.approx(
+    assert {name: mlsp.Metric.build(name).of(truth, scores) for name in expected} == pytest.approx(
         expected
     )
     curve = reference.roc_curve(truth.ravel(), scores.ravel(), drop_intermediate=False)
-    np.testing.assert_allclose(metrics.roc_curve(truth, scores).iloc[:, 1:].T, curve[:2])
+    np.testing.assert_allclose(roc_curve(truth, scores).iloc[:, 1:].T, curve[:2])
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_resampled_aucs_agree_with_scikit_learn(seed):
+@pytest.mark.parametrize(
+    ("name", "theirs"),
+    [
+        ("micro_auc", partial(reference.roc_auc_score, average="micro")),
+        ("macro_auc", reference.roc_auc_score),
+        ("mean_average_precision", reference.average_precision_score),
+        ("rank_loss", reference.label_ranking_loss),
+    ],
+)
+def test_resamples_agree_with_scikit_learn(name, theirs, seed):
     truth, scores = with_ties(seed)
-    weights = bootstrap_weights(len(truth), None, 20, seed)
-    drawn = [np.repeat(np.arange(len(truth)), counts) for counts in weights]
-    expected = [
-        reference.roc_auc_score(truth[rows].ravel(), scores[rows].ravel()) for rows in drawn
-    ]
-    np.testing.assert_allclose(metrics.weighted_auc(truth, scores, weights), expected, atol=1e-12)
+    draws = bootstrap_draws(len(truth), None, 20, seed)
+    drawn = [np.repeat(np.arange(len(truth)), counts) for counts in draws]
+    expected = [theirs(truth[rows], scores[rows]) for rows in drawn]
+    found = mlsp.Metric.build(name).resampled(truth, scores, draws)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", mlsp.Metric.registered())
+def test_resamples_leave_out_what_the_metric_does(name):
+    truth, scores = with_ties(0)
+    truth[:, 1], truth[1:, 2] = False, False
+    scores[np.random.default_rng(0).random(scores.shape) < 0.2] = np.nan
+    truth &= ~np.isnan(scores)
+    metric, draws = mlsp.Metric.build(name), bootstrap_draws(len(truth), None, 10, 0)
+    one_by_one = mlsp.Metric.resampled(metric, truth, scores, draws)
+    np.testing.assert_allclose(metric.resampled(truth, scores, draws), one_by_one, atol=1e-12)
 
 
 def test_ties_and_recordings_with_no_species_by_hand():
     truth = np.array([[1, 0, 0], [0, 1, 1], [0, 0, 0]], bool)
     scores = np.array([[0.5, 0.5, 0.1], [0.3, 0.9, 0.2], [0.9, 0.1, 0.1]])
-    assert metrics.one_error(truth, scores) == 0.5
-    assert metrics.rank_loss(truth, scores) == 0.5
-    assert metrics.coverage(truth, scores) == 1.5
-    assert metrics.hamming_loss(truth, scores) == 3 / 9
+    assert ranking.one_error(truth, scores) == 0.5
+    assert ranking.rank_loss(truth, scores) == 0.5
+    assert ranking.coverage(truth, scores) == 1.5
+    assert hamming.hamming_loss(truth, scores) == 3 / 9
 
 
 def test_nothing_to_measure_is_nan():
     truth, scores = np.zeros((2, 2), bool), np.zeros((2, 2))
-    undefined = [
-        name for name, metric in metrics.METRICS.items() if np.isnan(metric(truth, scores))
-    ]
-    assert set(metrics.METRICS) - set(undefined) == {"hamming_loss"}
+    values = {name: kind().of(truth, scores) for name, kind in mlsp.Metric.registered().items()}
+    assert [name for name, value in values.items() if not np.isnan(value)] == ["hamming_loss"]
 
 
 def test_groups_are_resampled_whole():
-    weights = bootstrap_weights(12, np.arange(12) // 2, 50, 0)
+    weights = bootstrap_draws(12, np.arange(12) // 2, 50, 0)
     np.testing.assert_array_equal(weights[:, ::2], weights[:, 1::2])
 
 

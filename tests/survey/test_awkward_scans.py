@@ -10,7 +10,7 @@ import pytest
 
 import mlsp
 from helpers import RATE, song, tape, write
-from mlsp.survey import worker
+from mlsp.inference import worker
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX names and links")
 CRASHER = """
@@ -94,7 +94,7 @@ def test_files_that_change_or_go_during_a_scan(model, tmp_path, monkeypatch):
 
     def disturbed(trained, pieces):
         outcomes = score(trained, pieces)
-        if pieces[0].source.name.endswith("a_moved.wav"):
+        if pieces[0].file.name.endswith("a_moved.wav"):
             (tmp_path / "in/a_moved.wav").rename(tmp_path / "elsewhere.wav")
             write(tmp_path / "in/c_replaced.wav", tape([["mid"]] * 32), 2 * RATE)
             (tmp_path / "in/d_deleted.wav").unlink()

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 import mlsp
-from helpers import song, write
-from mlsp.survey import worker
+from helpers import count_pieces, song, write
+from mlsp.inference import worker
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 OPTIONS = {"hop": 0.05, "min_score": 0}
@@ -55,21 +55,8 @@ def running(*arguments):
 
 
 def scanning(model, audio, output, *more):
-    return running(
-        "mlsp",
-        "scan",
-        model,
-        audio,
-        "-o",
-        output,
-        "--hop",
-        0.05,
-        "--min-score",
-        0,
-        "--jobs",
-        2,
-        *more,
-    )
+    options = "--hop", 0.05, "--min-score", 0, "--jobs", 2, "--store", f"{output.parent}-store"
+    return running("mlsp", "scan", model, audio, "-o", output, *options, *more)
 
 
 def wait_until(condition):
@@ -85,7 +72,7 @@ def wait_for_pieces(output, count=3):
 
 @pytest.mark.parametrize("how", ["--threads", "--processes"])
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
-def test_the_same_command_resumes(model, season, tmp_path, how, sign):
+def test_the_same_command_resumes(model, season, tmp_path, monkeypatch, how, sign):
     (audio, expected), output = season, tmp_path / "out.csv"
     output.write_text("earlier")
     with scanning(model, audio, output, how, "--force") as process:
@@ -96,8 +83,14 @@ def test_the_same_command_resumes(model, season, tmp_path, how, sign):
         assert process.returncode != 0
     assert output.read_text() == "earlier"
     next(tmp_path.glob("*.resume/*.piece")).write_bytes(b"torn")
-    with scanning(model, audio, output, how, "--force") as process:
-        assert "Resuming" in process.communicate(timeout=120)[1]
+    if how == "--processes":
+        with scanning(model, audio, output, how, "--force") as process:
+            assert "Resuming" in process.communicate(timeout=120)[1]
+    else:
+        whole, scored = len(list(tmp_path.glob("*.resume/*.piece"))) - 1, count_pieces(monkeypatch)
+        options = {"force": True, "processes": False, "store": f"{tmp_path}-store", **OPTIONS}
+        windows = mlsp.scan(model, audio, output, **options).files["windows"]
+        assert len(scored) == sum(-(-windows // 32)) - whole
     assert output.read_bytes() == expected
     assert list(tmp_path.iterdir()) == [output]
 
@@ -127,20 +120,18 @@ def test_a_second_scan_to_the_same_output_is_refused(model, season, tmp_path):
 @pytest.mark.parametrize(
     "change", ["nothing", "model", "hop", "window", "audio", "channel", "site"]
 )
-def test_it_resumes_only_from_its_own_results(model, plain, tmp_path, monkeypatch, change):
+def test_it_never_resumes_from_other_results(model, plain, tmp_path, monkeypatch, change):
     stereo = np.tile(np.column_stack([song(["low"]), song(["high"], 1)]), (8, 1))
     audio = write(tmp_path / "a.wav", stereo)
     options, score = {"hop": 0.1, "min_score": 0, "jobs": 1}, worker.score_pieces
-    scored = []
+    options["store"] = tmp_path / "store"
+    if change == "site":
+        model = mlsp.train(plain, features="texture,site")
 
     def interrupted(trained, pieces):
         if pieces[0].first:
             wait_for_pieces(tmp_path / "out.csv", 1)
             raise KeyboardInterrupt
-        return score(trained, pieces)
-
-    def counted(trained, pieces):
-        scored.extend(piece.first for piece in pieces)
         return score(trained, pieces)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -152,8 +143,8 @@ def test_it_resumes_only_from_its_own_results(model, plain, tmp_path, monkeypatc
         write(audio, stereo[::-1])
     elif change != "nothing":
         options[change] = {"hop": 0.11, "window": 1.4, "channel": 2, "site": "S1"}[change]
-    expected = mlsp.scan(model, audio, **options).detections
-    monkeypatch.setattr(worker, "score_pieces", counted)
+    expected = mlsp.scan(model, audio, **options | {"store": None}).detections
+    scored = count_pieces(monkeypatch)
     assert mlsp.scan(model, audio, tmp_path / "out.csv", **options).detections.equals(expected)
     assert (0 in scored) == (change != "nothing")
 

@@ -11,7 +11,7 @@ import pytest
 
 import mlsp
 from helpers import clip_of, song
-from mlsp import limits
+from mlsp._plumbing import limits
 from mlsp.data.dataset import Item
 from mlsp.survey import expectations
 
@@ -25,7 +25,7 @@ def altered(source, target, change):
     return target
 
 
-def test_training_reports_what_to_expect(plain, tmp_path, cli):
+def test_training_reports_what_to_expect(plain, tmp_path, cli, monkeypatch):
     result = cli("train", plain, "-o", tmp_path / "m", "--json").json()
     assert result["window"] == 1.5
     assert min(result["precision"], result["recall"]) > 0.85
@@ -34,8 +34,7 @@ def test_training_reports_what_to_expect(plain, tmp_path, cli):
     assert species["lowest_hz"]["high"] == pytest.approx(8600, rel=0.1)
     assert np.isnan(species["lowest_hz"]["low"])
 
-
-def test_each_fold_is_judged_by_thresholds_from_the_others(plain, monkeypatch):
+    # Each fold is judged by thresholds from the others.
     seen = []
 
     def low_only_from_all_rows(truth, scores):
@@ -96,10 +95,10 @@ def test_newer_oversized_and_foreign_files(model, plain, tmp_path, monkeypatch):
     newer = altered(
         model,
         tmp_path / "new",
-        lambda _, data: data.replace(b'"format_version": 2', b'"format_version": 3'),
+        lambda _, data: data.replace(b'"format_version": 3', b'"format_version": 99'),
     )
     for path, message in (
-        (newer, "version 3.*Upgrade"),
+        (newer, "version 99.*Upgrade"),
         (plain / "labels.csv", "is damaged"),
         (tmp_path / "none", "No such file"),
     ):

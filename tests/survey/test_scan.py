@@ -8,8 +8,8 @@ import soxr
 import mlsp
 from helpers import RATE, song, write
 from mlsp.audio.windows import Tiling
-from mlsp.data import audacity
 from mlsp.data.dataset import Item
+from mlsp.data.formats.audacity import Audacity
 
 SEQUENCE = [["low"], [], ["mid", "high"], ["high"]]
 
@@ -130,15 +130,15 @@ def test_a_scan_that_stopped_between_tables_resumes(model, tmp_path, monkeypatch
     for name in "ab":
         write(tmp_path / f"audio/{name}.wav", long_song())
     arguments = model, tmp_path / "audio", tmp_path / "tables"
-    original = audacity.enter_as_unchecked
+    original = Audacity.mark_unchecked
 
-    def stop_at_the_second(partial, path):
+    def stop_at_the_second(form, partial, path):
         if path.name.startswith("b"):
             raise KeyboardInterrupt
-        original(partial, path)
+        original(form, partial, path)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(audacity, "enter_as_unchecked", stop_at_the_second)
+        patch.setattr(Audacity, "mark_unchecked", stop_at_the_second)
         mlsp.scan(*arguments, format="audacity")
     assert mlsp.scan(*arguments, format="audacity").rows == 8
     assert sorted(path.name for path in (tmp_path / "tables").glob("[!.]*")) == ["a.txt", "b.txt"]

@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from mlsp._plumbing.files import write_text
+from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio.clip import LEVEL_RMS, Clip
 from mlsp.audio.decode import write_audio
 from mlsp.audio.spectrogram import CONTEST_2013
-from mlsp.data import kaggle
 from mlsp.data.dataset import Dataset, Item
+from mlsp.data.layouts import kaggle
 from mlsp.data.masks import BACKGROUND, BIRD, RAIN, write_painted
 from mlsp.data.synthetic.sounds import RATE, Bird, rain, stream
-from mlsp.files import write_text
-from mlsp.parallel import parallel_map
 
 SPECIES, SITES, SECONDS = 19, 13, 10
 NOTICE = "SYNTHETIC.txt"
@@ -71,9 +71,14 @@ def write_synthetic_contest(
     names = {f"SY{number:02}": f"Synthetic bird {number}" for number in range(1, SPECIES + 1)}
     labels = pd.DataFrame(truth, ids, list(names))
     index = Dataset(
-        folder, "contest", [Item(key) for key in ids], labels[training], ids.to_frame(), names,
+        folder,
+        "contest",
+        [Item(key) for key in ids],
+        labels[training],
+        ids.to_frame(),
+        names,
         class_ids=list(range(SPECIES)),
-    )  # fmt: skip
+    )
     kaggle.write_contest(index, folder, stems)
     write_text(folder / NOTICE, notice(recordings, seed))
     return index, labels[~training]

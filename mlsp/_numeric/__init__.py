@@ -1,0 +1,1 @@
+"""Numeric building blocks: vectors for numba, trees as arrays, scalers."""

@@ -1,0 +1,57 @@
+"""Column scalers, fitted on training rows."""
+
+from typing import Literal, Self
+
+import numpy as np
+
+from mlsp._plumbing.component import Component
+
+_QUANTILES = 101
+
+
+class Scaler(Component):
+    """Scales to unit variance, to [0, 1], or to ranks in [0, 1]. A constant column becomes 0."""
+
+    family = "scaler"
+    name = "scaler"
+
+    kind: Literal["standard", "range", "rank"] = "standard"
+
+    def fit(self, rows: np.ndarray) -> Self:
+        rows = rows if len(rows) else np.zeros((1, rows.shape[1]))
+        low, spread = rows.min(axis=0), np.ptp(rows, axis=0)
+        if self.kind == "rank":
+            self.quantiles_ = np.quantile(rows.T, np.linspace(0, 1, _QUANTILES), axis=1)
+            return self
+        if self.kind == "standard":
+            low, spread = (
+                rows.mean(axis=0, dtype=float),
+                rows.std(axis=0, dtype=float) * (spread > 0),
+            )
+        self.shift_ = low.astype(np.float32)
+        self.scale_ = np.where(spread > 1e-30, spread, np.inf).astype(np.float32)
+        return self
+
+    def transform(self, rows: np.ndarray) -> np.ndarray:
+        """The scaled rows, as float32."""
+        if self.kind != "rank":
+            if not rows.shape[1:] == self.shift_.shape == self.scale_.shape:
+                raise ValueError("a scaler does not fit its columns")
+            return ((rows - self.shift_) / self.scale_).astype(np.float32, copy=False)
+        ranks = np.empty(rows.shape, np.float32)
+        levels = np.linspace(0, 1, _QUANTILES)
+        for column, (values, quantiles) in enumerate(zip(rows.T, self.quantiles_.T, strict=True)):
+            # From both sides, so that tied values get the middle of their ranks.
+            upward = np.interp(values, quantiles, levels)
+            downward = np.interp(-values, -quantiles[::-1], levels[::-1])
+            ranks[:, column] = (upward + downward) / 2 if quantiles[-1] > quantiles[0] else 0
+        return ranks
+
+
+def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared Euclidean distances (rows, others), by one matrix product."""
+    squares: np.ndarray = rows @ others.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", rows, rows)[:, None]
+    squares += np.einsum("ij,ij->i", others, others)
+    return np.maximum(squares, 0, out=squares)

@@ -1,0 +1,1 @@
+"""What any program needs: errors, files, the cache, threads, components and their saved state."""

@@ -1,0 +1,171 @@
+"""A cache of arrays, in memory and on disk.
+
+Keys are digests of content, parameters and the code that computed the value. Disk entries are
+written atomically and carry a checksum. An entry that cannot be read or written is a miss.
+"""
+
+import contextlib
+import functools
+import hashlib
+import io
+import os
+import threading
+import zlib
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+
+import cachetools
+import cv2
+import numpy as np
+import platformdirs
+
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import write_bytes
+
+MEMORY_BYTES = 900 * 2**20
+DISK_BYTES = 4 * 2**30
+_DISK_BLOCK = 4096
+_CHECKSUM_BYTES = 4
+
+_lock = threading.Lock()
+_memory: cachetools.LRUCache[str, np.ndarray] = cachetools.LRUCache(
+    MEMORY_BYTES, getsizeof=lambda value: value.nbytes + 300
+)
+_bytes_until_pruning = 0
+
+
+def digest(*parts: object) -> str:
+    """A key for arrays and for values whose ``repr`` is their content."""
+    hasher = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            hasher.update(repr((part.dtype, part.shape)).encode())
+            hasher.update(np.ascontiguousarray(part).tobytes())
+        else:
+            hasher.update(repr(part).encode() + b"\0")
+    return hasher.hexdigest()[:32]
+
+
+@functools.cache
+def code_version() -> str:
+    """A digest of mlsp's source and of the libraries that shape its numbers."""
+    packages = [find_spec(name) for name in ("mlsp", "mlsp_features")]
+    folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
+    sources = [path.read_bytes() for root in folders for path in sorted(root.rglob("*.py"))]
+    return digest(hashlib.sha256(b"".join(sources)).hexdigest(), np.__version__, cv2.__version__)
+
+
+def root() -> Path:
+    """The folder of all that mlsp keeps only to save time. ``MLSP_CACHE`` moves it."""
+    return Path(os.environ.get("MLSP_CACHE") or platformdirs.user_cache_dir("mlsp"))
+
+
+def folder() -> Path:
+    """Where entries are stored."""
+    return root() / "entries"
+
+
+def remember(key: str, compute: Callable[[], np.ndarray], *, disk: bool = True) -> np.ndarray:
+    """The cached value, computed if there is none. It is read-only."""
+    value = get(key, disk=disk)
+    if value is None:
+        value = compute()
+        put(key, value, disk=disk)
+    return value
+
+
+def get(key: str, *, disk: bool = True) -> np.ndarray | None:
+    """The cached value, or None."""
+    with _lock:
+        value = _memory.get(key)
+    if value is None and disk:
+        path = _path(key)
+        if (value := _read_entry(path, key)) is None:
+            return None
+        put(key, value, disk=False)
+        with contextlib.suppress(OSError):
+            path.touch()  # Pruning drops the least recently used.
+    return value
+
+
+def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
+    """Store a value."""
+    global _bytes_until_pruning
+    value.flags.writeable = False
+    with _lock, contextlib.suppress(ValueError):  # Too large to keep.
+        _memory[key] = value
+    if not disk:
+        return
+    with contextlib.suppress(MlspError):
+        write_bytes(_path(key), packed(key, value), durable=False)
+    with _lock:
+        _bytes_until_pruning -= value.nbytes + _DISK_BLOCK
+        if _bytes_until_pruning < 0:
+            _bytes_until_pruning = DISK_BYTES // 10
+            _prune(DISK_BYTES - _bytes_until_pruning)
+
+
+def sealed(key: str, payload: bytes) -> bytes:
+    """The payload, after a checksum of it and of its key."""
+    return _checksum(key, payload) + payload
+
+
+def unsealed(key: str, stored: bytes) -> bytes | None:
+    """Undo ``sealed``. None if the bytes are damaged, or are another key's."""
+    payload = stored[_CHECKSUM_BYTES:]
+    return payload if stored[:_CHECKSUM_BYTES] == _checksum(key, payload) else None
+
+
+def packed(key: str, *arrays: np.ndarray) -> bytes:
+    """Arrays as sealed bytes."""
+    payload = io.BytesIO()
+    for array in arrays:
+        np.save(payload, array, allow_pickle=False)
+    return sealed(key, payload.getvalue())
+
+
+def unpacked(stored: bytes) -> list[np.ndarray]:
+    """The arrays of bytes that ``unsealed`` has passed."""
+    stream, arrays = io.BytesIO(stored), []
+    stream.seek(_CHECKSUM_BYTES)
+    while stream.tell() < len(stored):
+        arrays.append(np.lib.format.read_array(stream, allow_pickle=False))
+    return arrays
+
+
+def forget() -> None:
+    """Empty the memory, leaving the disk as it is."""
+    with _lock:
+        _memory.clear()
+
+
+def _read_entry(path: Path, key: str) -> np.ndarray | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    return unpacked(stored)[0] if unsealed(key, stored) else None
+
+
+def _path(key: str) -> Path:
+    return folder() / f"{digest(key, code_version())}.entry"
+
+
+def _checksum(key: str, payload: bytes) -> bytes:
+    return zlib.crc32(payload, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
+
+
+def _prune(budget: int) -> None:
+    entries = []
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(folder()):
+            with contextlib.suppress(OSError):  # Another process may be pruning too.
+                if entry.name.endswith((".entry", ".partial")):
+                    status = entry.stat()
+                    entries.append((status.st_mtime, status.st_size + _DISK_BLOCK, entry.path))
+    for _, size, path in sorted(entries, reverse=True):
+        budget -= size
+        if budget < 0:
+            with contextlib.suppress(OSError):
+                os.unlink(path)

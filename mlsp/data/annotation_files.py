@@ -1,0 +1,144 @@
+"""Annotation files of any format: telling them, reading them, and marking them as checked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import PathLike, path_list, stamp, visible_files
+from mlsp._plumbing.plugin_files import blaming, load_plugin_files
+from mlsp.data.events import Checked, Event, Events
+from mlsp.data.formats.audacity import Audacity
+from mlsp.data.formats.base import AnnotationFormat
+from mlsp.data.formats.raven import Raven
+from mlsp.data.pairing import AudioIndex
+from mlsp.data.problems import Problems
+from mlsp.data.table import TABLE_SUFFIXES
+from mlsp.data.text import read_text
+
+SCAN_COLUMNS = ("file", "start", "end", "species", "score")
+_CHARACTERS_TO_TELL = 10_000
+
+
+class Annotations(NamedTuple):
+    """What people marked, the files it came from, and a model's own files, which were not read."""
+
+    events: Events
+    tables: list[Path]
+    unchecked: list[Path]
+
+
+def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Annotations:
+    """Read every annotation file below a folder."""
+    candidates = visible_files(folder, [*TABLE_SUFFIXES, *_extensions()])
+    index = AudioIndex(folder, audio, candidates, problems)
+    events: list[Event] = []
+    checked: list[Checked] = []
+    tables, unchecked = [], []
+    for path in candidates:
+        with problems.collect():
+            form = recognise(path) or _by_name(path, index)
+            if form is None:
+                continue
+            if form.is_unchecked(path):
+                unchecked.append(path)
+                continue
+            tables.append(path)
+            with blaming(form, path):
+                found = form.read(path, index)
+            if not found.checked:
+                problems.warnings.append(f"{path}: there is no audio for it, so it is left out.")
+            events += [event._replace(source=event.source or str(path)) for event in found.rows()]
+            checked += found.checked
+    heard = {span.file for span in checked}
+    if tables and (bare := [path.relative_to(folder) for path in audio if path not in heard]):
+        problems.warnings.append(
+            f"{folder}: audio with no checked table is left out: {some(bare)}."
+        )
+    return Annotations(Events.of(events, sorted(checked, key=lambda s: s[:3])), tables, unchecked)
+
+
+def recognise(path: Path) -> AnnotationFormat | None:
+    """The format that a file's content shows, if any."""
+    text = "" if path.suffix.lower() == ".xlsx" else _first_lines(path)
+    for form in _formats():
+        with blaming(form, path):
+            if form.matches(text):
+                return form
+    return None
+
+
+def unchecked_format(path: Path) -> AnnotationFormat | None:
+    """The format of a file that a scan wrote and nobody has changed. None for any other file."""
+    form = recognise(path) or _by_extension(path) or Audacity()  # An empty file shows nothing.
+    return form if form.is_unchecked(path) else None
+
+
+def accept(paths: PathLike | Iterable[PathLike], *, plugins: Iterable[PathLike] = ()) -> list[Path]:
+    """Mark a scan's annotation files as checked and right, so that they count as labels.
+
+    Parameters
+    ----------
+    paths : path or paths
+        Raven tables or Audacity tracks. A folder stands for every one below it.
+    plugins : paths
+        Python files that define other annotation formats.
+
+    Returns
+    -------
+    list of pathlib.Path
+        Those that were unchecked until now.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> found = mlsp.scan(mlsp.train(data, features="texture"), data, "tables", format="raven")
+    >>> len(mlsp.accept("tables")), len(mlsp.accept("tables"))
+    (16, 0)
+    """
+    load_plugin_files(plugins)
+    files = []
+    for path in path_list(paths):
+        stamp(path)  # Refuses what is not there.
+        if not path.is_dir() and path.stat().st_size and not recognise(path):
+            raise MlspError(f"{path} is neither a Raven table nor an Audacity track.")
+        files += visible_files(path, _extensions()) if path.is_dir() else [path]
+    accepted = []
+    for file in files:
+        if form := unchecked_format(file):
+            form.accept(file)
+            accepted.append(file)
+    return accepted
+
+
+def _formats() -> list[AnnotationFormat]:
+    """Outside formats first, as they may be variants of ours. Audacity's test is the loosest."""
+    kinds = AnnotationFormat.registered().values()
+    return [kind() for kind in sorted(kinds, key=lambda k: (k.is_own_code(), k is Audacity))]
+
+
+def _extensions() -> list[str]:
+    return [form.extension() for form in _formats()]
+
+
+def _by_extension(path: Path) -> AnnotationFormat | None:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        return None
+    return next((form for form in _formats() if form.extension() == path.suffix.lower()), None)
+
+
+def _by_name(path: Path, index: AudioIndex) -> AnnotationFormat | None:
+    """A file that is named like a recording annotates it, and its reader names any fault."""
+    if not index.named_like(path):
+        return None
+    if _first_lines(path).replace("\t", ",").startswith(",".join(SCAN_COLUMNS)):
+        return None
+    if path.suffix.lower() not in TABLE_SUFFIXES:  # Other programs use such extensions too.
+        return None if _first_lines(path).strip() else _by_extension(path)
+    return Raven() if path.suffix.lower() == ".xlsx" else Audacity()
+
+
+def _first_lines(path: Path) -> str:
+    return read_text(path, guess=True, most_bytes=_CHARACTERS_TO_TELL)

@@ -1,0 +1,5 @@
+"""Formats of annotation files, one to a file. Importing the package registers them all."""
+
+from mlsp._plumbing.entry_points import import_modules_of
+
+import_modules_of(__name__)

@@ -1,0 +1,1 @@
+"""Judging recipes on held-out folds."""

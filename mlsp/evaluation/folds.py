@@ -1,0 +1,73 @@
+"""Which recordings are held out together."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlsp._plumbing.choices import GroupBy, check_choice
+from mlsp._plumbing.errors import MlspError, some
+from mlsp.data.dataset import Dataset
+from mlsp.plugin.training import Training
+from mlsp.scoring.splits import make_folds
+
+log = logging.getLogger("mlsp")
+
+DEFAULT_FOLDS = 5
+
+
+def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
+    """The labelled recordings, grouped by the data's own groups, by site, by file or not at all."""
+    check_choice("group_by", group_by, GroupBy)
+    training = Training.of(dataset)
+    if not training.is_scored.any():
+        raise MlspError(f"{dataset.path}: no labelled recording can be held out and scored.")
+    items = training.items
+    names: list[Any]
+    if group_by == "site":
+        if "site" not in dataset.holds():
+            raise MlspError(f"{dataset.path} has no sites to group by.")
+        names = [item.site or "" for item in items]
+    elif group_by == "file":
+        names = [str(item.clip.path) if item.clip and item.clip.path else item.id for item in items]
+    elif group_by == "group" and dataset.groups is not None:
+        names = list(dataset.groups[training.labels.index])
+    else:
+        return training.grouped_by(None)
+    if len(set(names)) < 2 and group_by == "group":
+        log.warning("All the recordings are one group, so held-out scores will be optimistic.")
+        names = list(np.arange(len(names)) * DEFAULT_FOLDS // len(names))  # Consecutive stretches.
+    elif len(set(names)) < 2:
+        raise MlspError(f"{dataset.path}: there is one {group_by}, so none can be held out.")
+    return training.grouped_by(names)
+
+
+def assign_folds(
+    dataset: Dataset, training: Training, folds: int | None, group_by: GroupBy, seed: int
+) -> np.ndarray:
+    """Each scored row's fold: the data's own, unless a number or another grouping is asked for."""
+    scored = training.scored
+    if dataset.folds is not None and folds is None and group_by == "group":
+        given = _given_folds(dataset, dataset.folds, scored.labels.index)
+        if given.nunique() < 2:
+            raise MlspError(f"{dataset.path}: every recording has the same fold. Use --folds.")
+        if scored.groups is not None and given.groupby(scored.groups).nunique().max() > 1:
+            log.warning("The data's folds split a group or a file, which flatters the scores.")
+        return given.to_numpy(str)
+    count = DEFAULT_FOLDS if folds is None else folds
+    made = make_folds(scored.labels.to_numpy(), count, groups=scored.groups, seed=seed)
+    if folds is not None and made.max() + 1 < folds:
+        log.warning("There are groups for only %d of the %d folds.", made.max() + 1, folds)
+    return made
+
+
+def _given_folds(dataset: Dataset, folds: pd.Series, ids: pd.Index) -> pd.Series:
+    """A copy is in its original's fold, whatever its own row says."""
+    stated = folds[folds != ""].dropna()
+    originals = ids.map(dataset.original_of)
+    by_original = stated.groupby(stated.index.map(dataset.original_of)).first()
+    given = pd.Series(stated.combine_first(by_original).reindex(originals).to_numpy(), ids)
+    if given.hasnans:
+        raise MlspError(f"{dataset.path}: there is no fold for {some(ids[given.isna()])}.")
+    return given

@@ -1,0 +1,1 @@
+"""Running what was trained over any amount of audio."""

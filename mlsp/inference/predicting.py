@@ -1,0 +1,71 @@
+"""One row of scores for each recording, whatever its length."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import path_text
+from mlsp.audio.given import as_clip, one_by_one
+from mlsp.audio.windows import is_too_short, stretches_to_score
+from mlsp.data.dataset import Dataset, Item
+from mlsp.inference.finding import find_files
+from mlsp.recipes.pipeline import Pipeline
+
+log = logging.getLogger("mlsp")
+
+_STRETCHES_AT_ONCE = 256
+
+
+def items_of(audio: Any, sample_rate: int | None, site: str | None) -> list[Item]:
+    """What ``TrainedModel.predict`` was given, as recordings."""
+    recordings: list[Any] = []
+    for given in audio.items if isinstance(audio, Dataset) else one_by_one(audio):
+        if isinstance(given, str | os.PathLike) and os.path.isdir(given):
+            recordings += find_files(given).files
+        else:
+            recordings.append(given)
+    items = []
+    for row, given in enumerate(recordings):
+        if isinstance(given, Item):
+            items.append(replace(given, site=site or given.site))
+            continue
+        clip = as_clip(given, sample_rate, rate_option="sample_rate=", cached=False)
+        items.append(Item(path_text(clip.path) if clip.path else str(row), clip, site))
+    return items
+
+
+def best_scores(pipeline: Pipeline, items: Sequence[Item], trained_seconds: float) -> pd.DataFrame:
+    """Each recording's best score over the stretches that a scan would score for it."""
+    scores = np.zeros((len(items), len(pipeline.species_)))
+    stretches = _stretches(items, trained_seconds)
+    while batch := list(islice(stretches, _STRETCHES_AT_ONCE)):
+        rows, heard = zip(*batch, strict=True)
+        np.maximum.at(scores, list(rows), pipeline.predict(heard).to_numpy())
+    return pd.DataFrame(scores, pd.Index([item.id for item in items], name="id"), pipeline.species_)
+
+
+def _stretches(items: Sequence[Item], trained_seconds: float) -> Iterator[tuple[int, Item]]:
+    slivers = []
+    for row, item in enumerate(items):
+        if (clip := item.clip) is None:
+            raise MlspError(f"Recording {item.id} has no audio.")
+        (start, end), whole = clip.span(), replace(clip, start=0, end=None)
+        if is_too_short(whole.seconds, trained_seconds):
+            slivers.append(item.id)
+            continue
+        frames, trained = whole.span()[1], round(trained_seconds * clip.native_rate)
+        for span in stretches_to_score(
+            start, end, frames=frames, window=end - start, trained=trained
+        ):
+            yield row, replace(item, clip=clip.excerpt(*span))
+    if slivers:
+        log.warning("Too short for this model to judge, and scored 0: %s.", some(slivers))

@@ -1,0 +1,195 @@
+"""What runs over windows: a model for scores, a plugin for features, a segmenter for events."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlsp._plumbing import cache, state
+from mlsp._plumbing.component import FAMILIES, Component
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import file_digest
+from mlsp._plumbing.plugin_files import load_plugin_files
+from mlsp._plumbing.roles import Role
+from mlsp.bags.segmenter import Segmenter
+from mlsp.data.dataset import Item
+from mlsp.plugin.base import Plugin
+from mlsp.plugin.extractor import Extractor
+from mlsp.recipes.pipeline import Pipeline
+
+# Raise this when the same scorer would make something else of the same file: a change to decoding,
+# to mixing or to a built-in component. Stored windows outlive every other upgrade.
+HEARING_VERSION = 1
+
+
+class Stretch(NamedTuple):
+    """Audio that a scorer hears, its start in the file in seconds, and its window in the piece."""
+
+    item: Item
+    start: float
+    window: int
+
+
+class Scorer:
+    """Something fitted, and the users' files that define it."""
+
+    def __init__(self, fitted: Any, plugin_files: Sequence[Path] = ()) -> None:
+        self.fitted, self.plugin_files = fitted, list(plugin_files)
+
+    def parts(self) -> list[Component]:
+        raise NotImplementedError
+
+    def run(self, items: list[Item]) -> Sequence[np.ndarray] | np.ndarray:
+        """An array for each stretch of audio."""
+        raise NotImplementedError
+
+    def gather(self, outputs: Any, stretches: list[Stretch], windows: int) -> np.ndarray:
+        """What to store for one piece. A silent window has no stretch."""
+        raise NotImplementedError
+
+    def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+        """What ``gather`` gave, for windows at these seconds."""
+        raise NotImplementedError
+
+    def is_lasting(self) -> bool:
+        """mlsp cannot tell when another's code has changed, so its results last only one run."""
+        return all(part.is_built_in() for part in self.parts())
+
+    def uses_site(self) -> bool:
+        needs = [need for part in self.parts() if isinstance(part, Plugin) for need in part.needs]
+        return "site" in needs or not self.is_lasting()
+
+    def can_leave_process(self) -> bool:
+        """Whether another process could load it. None can import a script or a notebook."""
+        parts = (inner for part in self.parts() for inner in part.components())
+        return all(type(part).__module__ != "__main__" for part in parts)
+
+    @functools.cached_property
+    def version(self) -> str:
+        """A digest of all that shapes the results, and of nothing else."""
+        arrays: list[np.ndarray] = []
+        content = state.encode(self.fitted, arrays)
+        for saved in state.encoded_components(content):
+            kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
+            for key in kind.parameters_for(Role.NETWORK):  # The same network, wherever it is.
+                saved["spec"][key] = saved["spec"][key] and file_digest(Path(saved["spec"][key]))
+        code = [file_digest(file) for file in self.plugin_files]
+        described = json.dumps(content, sort_keys=True)
+        return cache.digest(HEARING_VERSION, type(self).__name__, code, described, *arrays)
+
+    def shipment(self) -> Shipment:
+        networks = [file for part in self.parts() for file in part.files(Role.NETWORK)]
+        return Shipment(
+            type(self),
+            state.dumps("scorer", {}, self.fitted),
+            [file.resolve() for file in self.plugin_files],
+            [file.resolve() for file in networks],
+            cache.code_version(),
+        )
+
+
+class Shipment(NamedTuple):
+    """All that another process needs to load a scorer."""
+
+    kind: type[Scorer]
+    content: bytes
+    plugin_files: list[Path]
+    networks: list[Path]
+    code_version: str
+
+    def unpack(self) -> Scorer:
+        if self.code_version != cache.code_version():
+            raise MlspError(
+                "A worker has another version of mlsp, numpy or OpenCV. Install the same."
+            )
+        load_plugin_files(self.plugin_files)
+        scorer = self.kind(state.load(self.content, "scorer", lambda _, content: content()))
+        for part in scorer.parts():
+            if isinstance(part, Plugin):
+                part.attach(self.networks)
+        return scorer
+
+
+class SpeciesScorer(Scorer):
+    """Each species' best score in the stretches of a window."""
+
+    fitted: Pipeline
+
+    def parts(self) -> list[Component]:
+        return self.fitted.fitted_parts()
+
+    def run(self, items: list[Item]) -> np.ndarray:
+        return self.fitted.predict(items).to_numpy(np.float32)
+
+    def gather(self, outputs: Any, stretches: list[Stretch], windows: int) -> np.ndarray:
+        scores = np.zeros((windows, len(self.fitted.species_)), np.float32)
+        np.maximum.at(scores, [stretch.window for stretch in stretches], outputs)
+        return scores
+
+    def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+        return _by_window(values, self.fitted.species_, starts, ends)
+
+    def can_leave_process(self) -> bool:
+        return super().can_leave_process() and not self.fitted.model_.why_unsaveable()
+
+    @functools.cached_property
+    def version(self) -> str:
+        if self.fitted.model_.why_unsaveable():  # Nothing but this very object can stand for it.
+            return self.fitted.token
+        return super().version
+
+
+class FeatureScorer(Scorer):
+    """A window's features, such as its embedding. Those of a silent one are NaN."""
+
+    fitted: Extractor
+
+    def parts(self) -> list[Component]:
+        return self.fitted.fitted_parts()
+
+    def run(self, items: list[Item]) -> np.ndarray:
+        return self.fitted.transform(items).matrix()
+
+    def gather(self, outputs: Any, stretches: list[Stretch], windows: int) -> np.ndarray:
+        features = np.full((windows, len(self._columns())), np.nan, np.float32)
+        features[[stretch.window for stretch in stretches]] = outputs
+        return features
+
+    def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+        return _by_window(values, self._columns(), starts, ends)
+
+    def _columns(self) -> list[str]:
+        return [column for columns in self.fitted.columns_.values() for column in columns]
+
+
+class SegmentScorer(Scorer):
+    """The time and band of each segment, window by window."""
+
+    fitted: Segmenter
+
+    def parts(self) -> list[Component]:
+        return [self.fitted]
+
+    def run(self, items: list[Item]) -> list[np.ndarray]:
+        return [self.fitted.extents(item.clip) for item in items if item.clip]
+
+    def gather(self, outputs: Any, stretches: list[Stretch], windows: int) -> np.ndarray:
+        shifts = (np.array([stretch.start, stretch.start, 0, 0]) for stretch in stretches)
+        in_file = (extents + shift for extents, shift in zip(outputs, shifts, strict=True))
+        return np.vstack([np.zeros((0, 4)), *in_file])
+
+    def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(values, columns=["start", "end", "low_hz", "high_hz"])
+
+
+def _by_window(
+    values: np.ndarray, columns: list[str], starts: np.ndarray, ends: np.ndarray
+) -> pd.DataFrame:
+    times = pd.DataFrame({"start": starts, "end": ends})
+    return pd.concat([times, pd.DataFrame(values, columns=columns)], axis=1)

@@ -1,0 +1,162 @@
+"""The window store: all that a scorer has made of any audio, kept for any later use.
+
+Each version of a scorer has one SQLite file. In it, a piece is stored under a digest of its decoded
+samples, so a move, a copy or a chmod loses nothing. Two kinds of name lead to that digest without
+decoding: a sure one, from the file's times, and a guess, which a worker checks against the samples.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mlsp._plumbing import cache
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import write_bytes
+from mlsp.inference.plan import Piece
+
+# A commit waits for the disk, so there are few. Between them, pieces wait in the journal.
+_SECONDS_BETWEEN_COMMITS, _MOST_WAITING, _MOST_BYTES_WAITING = 30, 1_000, 2**25
+_SECONDS_TO_WAIT_FOR_A_LOCK = 120
+_TABLES = """
+CREATE TABLE IF NOT EXISTS pieces (content TEXT PRIMARY KEY, arrays BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS names (name TEXT PRIMARY KEY, content TEXT NOT NULL) WITHOUT ROWID;
+"""
+_FIND = "SELECT content, arrays FROM names JOIN pieces USING (content) WHERE name = ?"
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class Stored(NamedTuple):
+    """A record of each of a piece's windows, and what the scorer made of them."""
+
+    windows: np.ndarray
+    values: np.ndarray
+
+
+class _Entry(NamedTuple):
+    """``arrays`` is empty for a piece whose content the store has already."""
+
+    sure_name: str
+    guessed_name: str
+    content: str
+    arrays: bytes
+
+
+def default_folder() -> Path:
+    """Beside the cache, but never pruned."""
+    return cache.root() / "windows"
+
+
+class WindowStore:
+    """One scorer's results. A killed run leaves its last pieces in the ``journal`` folder."""
+
+    def __init__(self, folder: Path, version: str, journal: Path | None = None) -> None:
+        self.path, self.version, self.journal = folder / f"{version}.sqlite", version, journal
+        self._waiting: list[_Entry] = []
+        self._bytes_waiting, self._committed_at = 0, time.monotonic()
+        try:
+            self._connect()
+        except _DamagedError:
+            self._connect()
+        self._recover()
+
+    def read(self, piece: Piece) -> Stored | None:
+        """A piece's results, if they are surely of its audio, and whole."""
+        found = self._find(piece.sure_name())
+        return found and Stored(*cache.unpacked(found[1]))
+
+    def holds(self, piece: Piece) -> bool:
+        """Whether ``read`` would give anything."""
+        return self._find(piece.sure_name()) is not None
+
+    def likely_content(self, piece: Piece) -> str | None:
+        """The digest of stored audio that this piece may be a copy of."""
+        found = self._find(piece.guessed_name())
+        return found and found[0]
+
+    def add(self, piece: Piece, content: str, stored: Stored | None) -> None:
+        """Keep a piece's results, or with None, note that they are here already."""
+        arrays = cache.packed(content, *stored) if stored else b""
+        entry = _Entry(piece.sure_name(), piece.guessed_name(), content, arrays)
+        if self.journal:
+            names = " ".join(entry[:3]).encode()
+            written = cache.sealed(self.version, names + b"\n" + arrays)
+            write_bytes(self.journal / f"{entry.sure_name}.piece", written, durable=False)
+        self._waiting.append(entry)
+        self._bytes_waiting += len(arrays)
+        is_due = time.monotonic() - self._committed_at > _SECONDS_BETWEEN_COMMITS
+        if (
+            is_due
+            or len(self._waiting) >= _MOST_WAITING
+            or self._bytes_waiting > _MOST_BYTES_WAITING
+        ):
+            self.commit()
+
+    def commit(self) -> None:
+        """Make what was added readable, and safe from a power cut."""
+        entries, self._waiting, self._bytes_waiting = self._waiting, [], 0
+        pieces = [(entry.content, entry.arrays) for entry in entries if entry.arrays]
+        names = [(name, e.content) for e in entries for name in (e.sure_name, e.guessed_name)]
+        with self._guarded(), self._database:
+            self._database.executemany("INSERT OR REPLACE INTO pieces VALUES (?, ?)", pieces)
+            self._database.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", names)
+        self._committed_at = time.monotonic()
+        if self.journal:
+            for entry in entries:
+                (self.journal / f"{entry.sure_name}.piece").unlink(missing_ok=True)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _connect(self) -> None:
+        with self._guarded():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            places = [place for place in (self.path.parent, self.path) if place.exists()]
+            if not all(os.access(place, os.W_OK) for place in places):
+                raise PermissionError("it cannot be written")
+            self._database = sqlite3.connect(
+                self.path, _SECONDS_TO_WAIT_FOR_A_LOCK, check_same_thread=False
+            )
+            self._database.executescript(_TABLES)
+
+    def _recover(self) -> None:
+        """Commit what an interrupted run left in the journal."""
+        for path in self.journal.glob("*.piece") if self.journal else []:
+            if payload := cache.unsealed(self.version, path.read_bytes()):
+                names, _, arrays = payload.partition(b"\n")
+                sure_name, guessed_name, content = names.decode().split()
+                self._waiting.append(_Entry(sure_name, guessed_name, content, arrays))
+        self.commit()
+
+    def _find(self, name: str) -> tuple[str, bytes] | None:
+        with self._guarded():
+            rows: list[tuple[str, bytes]] = self._database.execute(_FIND, (name,)).fetchall()
+        return next((row for row in rows if cache.unsealed(*row)), None)
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
+                self.close()
+                self.path.unlink(missing_ok=True)
+                raise _DamagedError(
+                    f"{self.path} was damaged, so it was deleted. Run this again."
+                ) from error
+            cause = getattr(error, "strerror", None) or error
+            raise MlspError(
+                f"Cannot write or read the window store {self.path.parent}: {cause}. "
+                "Name another folder with --store."
+            ) from error
+
+
+class _DamagedError(MlspError):
+    """All that a store holds can be computed again, so a damaged one is given up."""

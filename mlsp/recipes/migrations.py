@@ -1,0 +1,67 @@
+"""Bringing what older releases saved up to date: a step for each format version.
+
+A step writes out every setting whose default may since have changed.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mlsp._plumbing.component import FAMILIES
+from mlsp._plumbing.state import Migrations, encoded_components
+from mlsp.audio.front_ends.base import FrontEnd
+
+# Up to version 2 there was one front end, and it had no settings.
+_FRONT_END_2 = {
+    "name": "bands",
+    "spectrogram": {"name": "stft", "window": 1024 / 44100, "hop": 256 / 44100, "taper": "hann"},
+    "low_hz": 100.0,
+    "high_hz": 20_000.0,
+    "knee_hz": 2_000.0,
+    "step": 0.036,
+}
+_PLUGINS_ON_FRONT_END_2 = ("templates", "texture", "background", "sparse-codes")
+_RENAMED_IN_3 = {
+    ("feature", "templates"): {"sources_": "origins_"},
+    ("feature", "segment-templates"): {"sources_": "origins_"},
+    ("model", "blend"): {"weights_": "shares_"},
+    ("model", "bag-kernel"): {
+        "bag_weights_": "bag_coefficients_",
+        "instance_weights_": "instance_coefficients_",
+        "feature_weights_": "feature_scales_",
+    },
+    **{
+        ("model", name): {"weights_": "coefficients_"}
+        for name in ("kernel-ridge", "stack", "ml-rbf", "miml-rbf", "miml-knn")
+    },
+}
+
+
+def _fitted_2_to_3(content: Any) -> Any:
+    for saved in encoded_components(content):
+        family, learned = FAMILIES[saved["family"]], saved["state"]["dict"]
+        kind = family.lookup(saved["spec"]["name"])
+        # A user's subclass of one of ours saved what its parent does.
+        for name in {vars(parent).get("name") for parent in kind.__mro__} - {None}:
+            for old, new in _RENAMED_IN_3.get((family.family, str(name)), {}).items():
+                if old in learned:
+                    learned[new] = learned.pop(old)
+            if family.family == "feature" and name in _PLUGINS_ON_FRONT_END_2:
+                saved["spec"] |= dict.fromkeys(kind.parameters_for(FrontEnd), _FRONT_END_2)
+    return content
+
+
+def _recipe_1_to_2(spec: dict[str, Any]) -> dict[str, Any]:
+    """Its site priors counted each training row's own label."""
+    for settings in spec["features"].values():
+        if settings.get("plugin") == "site-prior":
+            settings["folds"] = 0
+    return spec
+
+
+def _recipe_2_to_3(spec: dict[str, Any]) -> dict[str, Any]:
+    return spec | {"front_end": _FRONT_END_2}
+
+
+FITTED_PIPELINE: Migrations = {2: _fitted_2_to_3}
+RECIPE: Migrations = {1: _recipe_1_to_2, 2: _recipe_2_to_3}
