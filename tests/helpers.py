@@ -163,7 +163,6 @@ def count_pieces(monkeypatch):
 PLUGIN = '''
 import numpy as np
 import mlsp
-from mlsp.inference import worker
 
 
 class Crest(mlsp.Plugin):

@@ -56,7 +56,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, array, *args)
-        return builder.load(address, align=4, typ=context.get_value_type(signature.return_type))
+        return builder.load(address, align=4)
 
     return Vector(array.dtype)(array, types.intp), generate
 

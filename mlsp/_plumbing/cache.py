@@ -97,8 +97,10 @@ def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
         _memory[key] = value
     if not disk:
         return
+    payload = io.BytesIO()
+    np.save(payload, value, allow_pickle=False)
     with contextlib.suppress(MlspError):
-        write_bytes(_path(key), packed(key, value), durable=False)
+        write_bytes(_path(key), sealed(key, payload.getvalue()), durable=False)
     with _lock:
         _bytes_until_pruning -= value.nbytes + _DISK_BLOCK
         if _bytes_until_pruning < 0:
@@ -117,23 +119,6 @@ def unsealed(key: str, stored: bytes) -> bytes | None:
     return payload if stored[:_CHECKSUM_BYTES] == _checksum(key, payload) else None
 
 
-def packed(key: str, *arrays: np.ndarray) -> bytes:
-    """Arrays as sealed bytes."""
-    payload = io.BytesIO()
-    for array in arrays:
-        np.save(payload, array, allow_pickle=False)
-    return sealed(key, payload.getvalue())
-
-
-def unpacked(stored: bytes) -> list[np.ndarray]:
-    """The arrays of bytes that ``unsealed`` has passed."""
-    stream, arrays = io.BytesIO(stored), []
-    stream.seek(_CHECKSUM_BYTES)
-    while stream.tell() < len(stored):
-        arrays.append(np.lib.format.read_array(stream, allow_pickle=False))
-    return arrays
-
-
 def forget() -> None:
     """Empty the memory, leaving the disk as it is."""
     with _lock:
@@ -142,10 +127,10 @@ def forget() -> None:
 
 def _read_entry(path: Path, key: str) -> np.ndarray | None:
     try:
-        stored = path.read_bytes()
+        payload = unsealed(key, path.read_bytes())
     except OSError:
         return None
-    return unpacked(stored)[0] if unsealed(key, stored) else None
+    return np.lib.format.read_array(io.BytesIO(payload), allow_pickle=False) if payload else None
 
 
 def _path(key: str) -> Path:

@@ -22,8 +22,9 @@ _ROWS_AT_ONCE = 512
 
 def sound_digest(samples: np.ndarray) -> str:
     """Equal for exact copies, under any tags and lossless format. Empty for digital silence."""
-    finite = np.nan_to_num(samples, nan=0, posinf=0, neginf=0)
-    return cache.digest(finite) if np.ptp(finite) else ""
+    if not (np.isfinite(samples.min()) and np.isfinite(samples.max())):
+        samples = np.nan_to_num(samples, nan=0, posinf=0, neginf=0)
+    return cache.digest(samples) if samples.min() < samples.max() else ""
 
 
 def copy_groups(clips: Sequence[Clip | None]) -> np.ndarray:

@@ -172,13 +172,13 @@ def _inspect(item: Item, problems: Problems) -> str:
     samples = decoded.samples
     if decoded.lost:
         problems.warnings.append(clip.damage(decoded))
+    digest = sound_digest(samples)
     finite = np.isfinite(samples)
-    silent = not finite.any() or np.ptp(samples[finite]) == 0
     clipped = float(np.mean(np.abs(samples) >= 0.99))
     seconds = probe(clip.path).seconds
     findings = {
         f"{(~finite).sum():,} samples are NaN or infinite, and read as silence": not finite.all(),
-        "it is digital silence": silent,
+        "it is digital silence": not digest,
         f"{clipped:.1%} of its samples are clipped": clipped > _CLIPPED_SHARE,
         "it is very short, and is padded to one frame if need be": clip.seconds < _SHORT_SECONDS,
         f"the window ends after the audio, at {seconds:g} s": (clip.end or 0) > seconds + 0.01,
@@ -187,4 +187,4 @@ def _inspect(item: Item, problems: Problems) -> str:
     problems.warnings.extend(f"{name}: {text}." for text, found in findings.items() if found)
     if item.mask:
         read_mask(item.mask, clip)
-    return sound_digest(samples)
+    return digest

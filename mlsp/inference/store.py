@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sqlite3
+import struct
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,13 +32,31 @@ CREATE TABLE IF NOT EXISTS names (name TEXT PRIMARY KEY, content TEXT NOT NULL) 
 """
 _FIND = "SELECT content, arrays FROM names JOIN pieces USING (content) WHERE name = ?"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# What is kept of every window. ``effort`` is the seconds of sound up to the next window. ``lost``
+# is the span of seconds that could not be decoded, or zeros. ``checksum`` tells a copy of it.
+WINDOW_RECORD = np.dtype([("effort", "<f8"), ("lost", "<f8", (2,)), ("checksum", "<u4")])
+# The number of windows, and the values' columns and type. numpy's own header is slow to parse.
+_HEADER = struct.Struct("<II3s")
 
 
 class Stored(NamedTuple):
-    """A record of each of a piece's windows, and what the scorer made of them."""
+    """A record of each of a piece's windows, and what the scorer made of them: (rows, columns)."""
 
     windows: np.ndarray
     values: np.ndarray
+
+    def to_bytes(self) -> bytes:
+        header = _HEADER.pack(
+            len(self.windows), self.values.shape[1], self.values.dtype.str.encode()
+        )
+        return header + self.windows.tobytes() + self.values.tobytes()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Stored:
+        count, columns, dtype = _HEADER.unpack_from(content)
+        windows = np.frombuffer(content, WINDOW_RECORD, count, _HEADER.size)
+        values = np.frombuffer(content, dtype.decode(), offset=_HEADER.size + windows.nbytes)
+        return cls(windows, values.reshape(-1, columns) if columns else np.zeros((count, 0)))
 
 
 class _Entry(NamedTuple):
@@ -70,7 +89,7 @@ class WindowStore:
     def read(self, piece: Piece) -> Stored | None:
         """A piece's results, if they are surely of its audio, and whole."""
         found = self._find(piece.sure_name())
-        return found and Stored(*cache.unpacked(found[1]))
+        return found and Stored.from_bytes(found[1])
 
     def holds(self, piece: Piece) -> bool:
         """Whether ``read`` would give anything."""
@@ -83,7 +102,7 @@ class WindowStore:
 
     def add(self, piece: Piece, content: str, stored: Stored | None) -> None:
         """Keep a piece's results, or with None, note that they are here already."""
-        arrays = cache.packed(content, *stored) if stored else b""
+        arrays = cache.sealed(content, stored.to_bytes()) if stored else b""
         entry = _Entry(piece.sure_name(), piece.guessed_name(), content, arrays)
         if self.journal:
             names = " ".join(entry[:3]).encode()
@@ -138,7 +157,8 @@ class WindowStore:
     def _find(self, name: str) -> tuple[str, bytes] | None:
         with self._guarded():
             rows: list[tuple[str, bytes]] = self._database.execute(_FIND, (name,)).fetchall()
-        return next((row for row in rows if cache.unsealed(*row)), None)
+        whole = ((content, cache.unsealed(content, arrays)) for content, arrays in rows)
+        return next(((content, arrays) for content, arrays in whole if arrays), None)
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -21,13 +21,9 @@ from mlsp.audio.info import Span
 from mlsp.data.dataset import Item
 from mlsp.inference.plan import AudioFile, Piece
 from mlsp.inference.scorers import Scorer, Shipment, Stretch
-from mlsp.inference.store import Stored
+from mlsp.inference.store import WINDOW_RECORD, Stored
 
 CHANGED = "it changed during the scan"
-# What is kept of every window. ``effort`` is the seconds of sound up to the next window. ``lost``
-# is the span of seconds that could not be decoded, or zeros. ``checksum`` tells a copy of a
-# recording.
-WINDOW_RECORD = np.dtype([("effort", "f8"), ("lost", "f8", (2,)), ("checksum", "u4")])
 _SILENCE_SECONDS = 0.1
 _CHECKSUM_STRIDE = 17
 

@@ -88,9 +88,9 @@ class RidgeSolution:
 
 def _inverse(positive_definite: np.ndarray) -> np.ndarray:
     """By Cholesky's factor, which takes half the time of a general inverse."""
-    root = scipy.linalg.cholesky(positive_definite, lower=True)
-    lower: np.ndarray = scipy.linalg.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
-    return np.ascontiguousarray(lower + np.tril(lower, -1).T)
+    root = scipy.linalg.cholesky(positive_definite)
+    upper: np.ndarray = scipy.linalg.lapack.dpotri(root, overwrite_c=True)[0]
+    return np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
 
 def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:

@@ -49,7 +49,7 @@ def test_a_far_window_is_scored_at_the_trained_length(model, tmp_path):
 
     usual = scores()
     np.testing.assert_allclose(scores(window=12), usual.groupby(usual.index // 12).max(), atol=1e-6)
-    np.testing.assert_allclose(scores(window=0.5)[1::3], usual, atol=1e-6)
+    np.testing.assert_allclose(scores(window=0.5).iloc[1::3], usual, atol=1e-6)
     (tmp_path / "labels.csv").write_text("file,labels\na.wav,low mid high\n")
     np.testing.assert_allclose(mlsp.evaluate(model, tmp_path).predictions, [usual.max()], atol=1e-5)
 
