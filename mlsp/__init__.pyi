@@ -6,12 +6,12 @@ from .audio.matching import TemplateBank as TemplateBank
 from .audio.spectrogram import Spectrogram as Spectrogram
 from .bags.distances import hausdorff as hausdorff
 from .contest.bag_export import make_bags as make_bags
+from .contest.blending import blend as blend
 from .contest.demo import demo as demo
 from .contest.demo import make_demo_data as make_demo_data
 from .contest.hosting import split as split
 from .contest.leaderboard import leaderboard as leaderboard
 from .contest.score import score as score
-from .contest.submit import blend as blend
 from .contest.submit import submit as submit
 from .data.annotation_files import accept as accept
 from .data.check import check as check

@@ -13,9 +13,12 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def test_the_audio_default(real):
-    scores = mlsp.cross_validate(real / "nips4b").scores
-    assert scores["micro_auc"] > 0.95
-    assert scores["mean_average_precision"] > 0.64
+    result = mlsp.cross_validate(real / "nips4b")
+    assert result.scores["micro_auc"] > 0.95
+    assert result.scores["mean_average_precision"] > 0.64
+    # Were a clip shown its own templates in training, the scores would add up to a tenth too many.
+    expected_birds = result.predictions.to_numpy().sum()
+    assert expected_birds == pytest.approx(result.truth.to_numpy().sum(), rel=0.06)
 
 
 @pytest.mark.parametrize(

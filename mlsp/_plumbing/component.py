@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import functools
 import inspect
+import os
+import sys
 import typing
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -17,6 +19,7 @@ from typing import Any, ClassVar, Self
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import core_schema
 
+from mlsp._plumbing.definitions import helpers_key
 from mlsp._plumbing.entry_points import load_entry_points
 from mlsp._plumbing.errors import MlspError, suggestion
 from mlsp._plumbing.roles import Role
@@ -45,9 +48,7 @@ class Component:
             cls.registry = {}
             FAMILIES[cls.family] = cls
         if "name" in vars(cls):
-            # A notebook cell that is run again redefines its own class, which is no duplicate.
-            known = cls.registry.get(cls.name, cls)
-            if (known.__module__, known.__qualname__) != (cls.__module__, cls.__qualname__):
+            if _origin(cls.registry.get(cls.name, cls)) != _origin(cls):
                 raise MlspError(f"There is already a {cls.family} named {cls.name!r}.")
             cls.registry[cls.name] = cls
 
@@ -94,6 +95,10 @@ class Component:
         """Which parameter was set and can do nothing beside the others, if any."""
         return None
 
+    def why_unsaveable(self) -> str | None:
+        """Why no file can hold this, if none can."""
+        return next(filter(None, (part.why_unsaveable() for part in self._parts())), None)
+
     def cache_key(self, *only: str) -> str:
         """The class and its parameters, or ``only`` some. No subclass shares its parent's key."""
         parameters = {
@@ -107,7 +112,10 @@ class Component:
     @classmethod
     def code_key(cls) -> str:
         """The part of a cache key that tells this class's code from any other's."""
-        return f"{cls.__qualname__}{cls._definition}"
+        if cls.is_own_code():
+            return cls.__qualname__
+        outside = (kind for kind in cls.__mro__ if vars(kind).get("_definition"))
+        return f"{cls.__qualname__}{cls._definition}{[helpers_key(kind) for kind in outside]}"
 
     @classmethod
     def is_own_code(cls) -> bool:
@@ -210,6 +218,10 @@ class Component:
         """Make a component from its name, or from a table of its name and parameters."""
         if isinstance(spec, cls):
             return spec
+        if isinstance(spec, type) and issubclass(spec, cls):
+            return spec()
+        if callable(spec):
+            raise MlspError(f"A {cls.family} is a name, or of a subclass of mlsp.{cls.__name__}.")
         parameters = dict(spec) if isinstance(spec, Mapping) else {"name": spec}
         name = parameters.pop("name", getattr(cls, "name", None))
         if not isinstance(name, str):
@@ -237,6 +249,12 @@ class Component:
             if repr(value) != repr(getattr(type(self), key, ...))
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def _origin(kind: type) -> tuple[str, str]:
+    """Equal for a class that a cell defines again, or whose file is both imported and named."""
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return os.path.realpath(file) if file else kind.__module__, kind.__qualname__
 
 
 def _plain(value: Any) -> Any:

@@ -6,6 +6,8 @@ import html
 
 import pandas as pd
 
+_MOST_ROWS, _MOST_COLUMNS = 30, 14
+
 
 class Shown:
     """A result that shows as a line of text and some tables."""
@@ -15,7 +17,16 @@ class Shown:
 
     def __repr__(self) -> str:
         headline, tables = self._shown()
-        return "\n\n".join([headline, *(repr(table) for table in tables if len(table))])
+        return "\n\n".join(
+            [
+                headline,
+                *(
+                    table.to_string(max_rows=_MOST_ROWS, max_cols=_MOST_COLUMNS)
+                    for table in tables
+                    if len(table)
+                ),
+            ]
+        )
 
     def _repr_html_(self) -> str:
         headline, tables = self._shown()

@@ -28,6 +28,8 @@ _Loaded = TypeVar("_Loaded")
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     """The value as JSON data. Its arrays are appended to ``arrays`` and referred to by position."""
     if isinstance(value, Component):
+        if cause := value.why_unsaveable():
+            raise MlspError(cause)
         learned = {k: v for k, v in vars(value).items() if k.endswith("_") and k[0] != "_"}
         return {"family": value.family, "spec": value.spec(), "state": encode(learned, arrays)}
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
@@ -79,8 +81,9 @@ def encoded_components(data: Any) -> Iterator[dict[str, Any]]:
         data = data["state"]
     if isinstance(data, dict):
         data = list(data.get("dict", {}).values())
-    for item in data if isinstance(data, list) else ():
-        yield from encoded_components(item)
+    if isinstance(data, list):
+        for item in data:
+            yield from encoded_components(item)
 
 
 def dumps(kind: str, header: dict[str, Any], content: Any) -> bytes:

@@ -88,7 +88,7 @@ class Clip:
 
     @property
     def native_rate(self) -> int:
-        return self.decoded.sample_rate if self.decoded else self._info().sample_rate
+        return self.decoded.sample_rate if self.decoded else self.info().sample_rate
 
     @property
     def rate(self) -> int:
@@ -123,7 +123,9 @@ class Clip:
         return replace(self, start=first / self.native_rate, end=last / self.native_rate)
 
     def read(self) -> Decoded:
-        """The chosen channels of a file's clip, and the samples of the file that were lost."""
+        """The chosen channels, and the samples of the file that were lost."""
+        if self.decoded:
+            return Decoded(self.decoded.values[None], [])
         assert self.path is not None
         samples, lost = decode.read(self.path, *self.span())
         return Decoded(samples[np.subtract(self.channels, 1)] if self.channels else samples, lost)
@@ -150,7 +152,10 @@ class Clip:
         """Mono float32 at ``rate``, with NaN as silence, no offset and a fixed RMS level."""
         return memo.briefly(self, "samples", self._prepare)
 
-    def _info(self) -> decode.AudioInfo:
+    def info(self) -> decode.AudioInfo:
+        """The rate, length and format of the whole file, or of the samples."""
+        if self.decoded:
+            return decode.AudioInfo(self.decoded.sample_rate, len(self.decoded.values), 1, "FLOAT")
         assert self.path is not None
         return decode.probe(self.path)
 
@@ -158,7 +163,7 @@ class Clip:
         """The first sample, and the one after the last."""
         if self.decoded:
             return 0, len(self.decoded.values)
-        info = self._info()
+        info = self.info()
         last = info.frames if self.end is None else round(self.end * info.sample_rate)
         last = min(max(last, 1), info.frames)
         return min(round(self.start * info.sample_rate), last - 1), last

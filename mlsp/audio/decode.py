@@ -238,10 +238,10 @@ def _open(path: Path) -> Iterator[soundfile.SoundFile]:
     with ExitStack() as stack:
         stored = stack.enter_context(_open_bytes(path))
         layout = wav.read_layout(stored)
-        source: object = os.fsencode(path) if os.name == "posix" else path
+        opened: object = os.fsencode(path) if os.name == "posix" else path
         if layout and layout.end > layout.stated_end:
-            source = wav.Mended(stored, layout)
-        yield stack.enter_context(soundfile.SoundFile(source))
+            opened = wav.Mended(stored, layout)
+        yield stack.enter_context(soundfile.SoundFile(opened))
 
 
 def _read_frames(file: soundfile.SoundFile, first: int, count: int) -> np.ndarray:

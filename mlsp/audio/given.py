@@ -41,7 +41,12 @@ def as_clip(audio: Any, sample_rate: int | None, *, rate_option: str, cached: bo
     if isinstance(audio, str | os.PathLike):
         return Clip(Path(audio), cached=cached)
     samples, rate = audio if _has_rate(audio) else (audio, sample_rate)
-    samples = np.asarray(samples)
+    if isinstance(samples, Real):
+        samples, rate = rate, samples
+    try:
+        samples = np.asarray(samples)
+    except ValueError:  # Its rows differ in length.
+        samples = np.empty(len(samples), object)
     if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2) or not samples.size:
         raise MlspError(
             "A recording must be a path, a Clip, an array of samples or a pair (samples, rate), "
@@ -63,11 +68,12 @@ def as_clip(audio: Any, sample_rate: int | None, *, rate_option: str, cached: bo
 
 
 def _has_rate(audio: Any) -> bool:
-    """Whether it is a pair, as soundfile and librosa return."""
+    """Whether it is a pair, in the order of soundfile and librosa or in that of scipy."""
     is_a_pair = isinstance(audio, tuple | list | np.ndarray) and np.iterable(audio)
     if not is_a_pair or len(audio) != 2:
         return False
-    return isinstance(audio[1], Real) and not isinstance(audio[0], Real | str)
+    is_number = [isinstance(part, Real) for part in audio]
+    return is_number[0] != is_number[1] and not any(isinstance(part, str) for part in audio)
 
 
 def _mono(samples: np.ndarray, rate: int) -> np.ndarray:

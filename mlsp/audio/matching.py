@@ -71,7 +71,9 @@ class TemplateBank:
         if any(image.shape[0] != self.image_rows or not image.size for image in images):
             raise ValueError(f"every image must have {self.image_rows} rows and a frame or more")
         squares = np.zeros((len(images), self.size), np.float32)
-        for indices, group in self._groups if len(images) else ():
+        if not len(images):
+            return squares
+        for indices, group in self._groups:
             squares[:, indices] = group.match(images)
         return np.sign(squares) * np.sqrt(np.minimum(np.abs(squares), 1))
 

@@ -8,7 +8,7 @@ import numpy as np
 # Less than this share of a window is too little to judge, and joins the window before it.
 SLIVER = 0.25
 # A model is trusted on windows from half to one and a half times the length that it trained on.
-_SHORTEST_SHARE, _LONGEST_SHARE = 0.5, 1.5
+_SHORTEST_SHARE, LONGEST_SHARE = 0.5, 1.5
 _SHORTEST_SHARE_TO_JUDGE, _ALWAYS_LONG_ENOUGH_SECONDS = 0.1, 0.5
 
 
@@ -56,7 +56,7 @@ def stretches_to_score(
     ``window`` is the length that was asked for, and ``trained`` the model's own, in samples. A far
     longer window is covered with stretches of that length, and a far shorter one is centred in one.
     """
-    if window > _LONGEST_SHARE * trained and end - start > trained:
+    if window > LONGEST_SHARE * trained and end - start > trained:
         count = max(math.ceil((end - start) / trained - 0.05), 1)
         starts = np.linspace(start, end - trained, count).round().astype(int).tolist()
         return [(first, first + trained) for first in starts] if count > 1 else [(start, end)]

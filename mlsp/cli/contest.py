@@ -37,7 +37,7 @@ def cv(
     """Cross-validate a recipe."""
     from mlsp.data.outputs import PREDICTIONS, check_outputs, report_kind
 
-    dataset = o.load(data, layout, plugin, window, min_overlap)
+    dataset = o.load(data, layout, plugin, window, min_overlap, recipe)
     inputs = [*dataset.files(), recipe, weights, *(plugin or ())]
     check_outputs({PREDICTIONS: oof, report_kind("cv"): report}, inputs, force=force)
     if export_features:
@@ -90,7 +90,7 @@ def submit(
     as_json: o.Json = False,
 ) -> None:
     """Fit on the labelled recordings, predict the hidden ones, and write a submission."""
-    dataset = o.load(data, layout, plugin)
+    dataset = o.load(data, layout, plugin, recipe=recipe)
     if output is None:
         output = Path("submissions")
         output.mkdir(exist_ok=True)
@@ -218,7 +218,7 @@ def ablate(
 
     if compare and (recipe or features):
         raise BadParameter("--compare takes whole recipes, so it excludes --recipe and --features.")
-    dataset = o.load(data, layout, plugin, window, min_overlap)
+    dataset = o.load(data, layout, plugin, window, min_overlap, recipe)
     rivals = [name.strip() for name in (compare or "").split(",") if name.strip()]
     inputs = [*dataset.files(), recipe, weights, *rivals, *(plugin or ())]
     check_outputs({RECIPE: write_recipe, report_kind("ablate"): report}, inputs, force=force)

@@ -78,8 +78,11 @@ def load(
     plugins: list[Path] | None,
     window: float | None = None,
     min_overlap: float | None = None,
+    recipe: str | None = None,
 ) -> "Dataset":
-    """The data set that a command names."""
+    """The data set that a command names. Its recipe may name the file of its layout."""
+    if recipe:
+        mlsp.load_recipe(recipe, plugins=plugins or ())
     return mlsp.load_dataset(
         data, window=window, min_overlap=min_overlap, layout=layout, plugins=plugins or ()
     )

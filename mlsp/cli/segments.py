@@ -76,7 +76,7 @@ def bags(
     as_json: o.Json = False,
 ) -> None:
     """Write segment features, rectangles and histograms, as a data set of bags."""
-    dataset = o.load(data, layout, plugin, window, min_overlap)
+    dataset = o.load(data, layout, plugin, window, min_overlap, recipe)
     segments = mlsp.make_bags(dataset, output, recipe, segmenter=segmenter, seed=seed, jobs=jobs)
     total, empty = len(dataset.items), len(dataset.items) - segments["id"].nunique()
     if as_json:

@@ -38,7 +38,7 @@ def train(
 ) -> None:
     """Fit and save a model, and report the precision and recall to expect."""
     model = mlsp.train(
-        o.load(data, layout, plugin, window, min_overlap),
+        o.load(data, layout, plugin, window, min_overlap, recipe),
         output,
         recipe,
         features=features,
@@ -92,7 +92,8 @@ def scan(
         ),
     ],
     form: Annotated[
-        str, Option("--format", metavar="NAME", help="csv, raven or audacity.")
+        str,
+        Option("--format", metavar="NAME", help="csv, raven, audacity, or one from a --plugin."),
     ] = "csv",
     window: Annotated[
         float | None, Option(help="Seconds. Default: the median training clip.")

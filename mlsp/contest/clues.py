@@ -12,7 +12,6 @@ import soxr
 
 from mlsp._plumbing.errors import some
 from mlsp.audio.clip import Clip
-from mlsp.audio.decode import probe
 from mlsp.contest import telling
 from mlsp.data.dataset import Dataset, Item, TableRow
 from mlsp.data.names import name_key
@@ -35,7 +34,7 @@ class AudioForm(NamedTuple):
     @classmethod
     def for_items(cls, items: Sequence[Item]) -> "AudioForm":
         """The least that every recording has. A finer one would show which had more."""
-        infos = [probe(item.clip.path) for item in items if item.clip and item.clip.path]
+        infos = [item.clip.info() for item in items if item.clip]
         rates, subtypes = {info.sample_rate for info in infos}, {info.subtype for info in infos}
         if len(rates) > 1:
             log.warning("Sample rates differ, so all the audio is brought to %d Hz.", min(rates))
@@ -134,11 +133,11 @@ def warn_of_other_clues(items: list[Item], labels: pd.DataFrame, is_training: np
     sites = np.array([item.site or "" for item in items])
     if np.isin(sites[~is_training], sites[is_training]).any() and telling.settles(sites, labels):
         log.warning("A recording's site gives its labels away. Split with --group-by site.")
-    clips = [item.clip for item in items if item.clip and item.clip.path]
+    clips = [item.clip for item in items if item.clip]
     if len(clips) == len(items):
         if telling.follows(np.array([clip.seconds for clip in clips]), labels):
             log.warning("A clip's length gives its labels away. Cut the clips alike.")
-        infos = [probe(clip.path) for clip in clips if clip.path]
+        infos = [clip.info() for clip in clips]
         if telling.settles([f"{info.subtype} {info.channels}" for info in infos], labels):
             log.warning(
                 "The labels follow each clip's first format, whose traces stay in its sound."

@@ -20,7 +20,7 @@ from mlsp.audio.decode import write_audio
 from mlsp.audio.likeness import copy_groups
 from mlsp.contest import clues
 from mlsp.contest.leaderboard import PUBLIC_SHARE
-from mlsp.contest.submit import record_path
+from mlsp.contest.records import record_path
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.feature_tables import write_tables
 from mlsp.data.keys import file_keys

@@ -1,56 +1,29 @@
-"""Writing a submission, with a record that reproduces it."""
+"""Fitting a recipe, and writing its submission."""
 
-import json
 import logging
-import platform
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from mlsp._plumbing.choices import Space, check_choice
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import PathLike, file_digest
+from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import workers
 from mlsp._plumbing.plugin_files import blaming
-from mlsp._plumbing.state import FORMAT_VERSION
+from mlsp.contest.records import as_recorded, check_free, record_of, record_path, write_with_record
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import Data, layout_of
-from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, replacing
 from mlsp.data.submission import Form, read_submission, standard_form, with_class_ids
-from mlsp.data.text import read_text
-from mlsp.data.writing import open_table
 from mlsp.evaluation.out_of_fold import fit_pipeline
-from mlsp.models.combining import blend_scores
 from mlsp.plugin.training import Training
-from mlsp.recipes.files import RecipeLike, portable_spec, relative_path
+from mlsp.recipes.files import RecipeLike, relative_path
 from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, load_and_resolve
 
 log = logging.getLogger("mlsp")
-
-_LIBRARIES = (
-    "mlsp",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "lightgbm",
-    "numba",
-    "opencv-python-headless",
-    "librosa",
-    "scikit-image",
-    "soundfile",
-    "av",
-    "soxr",
-    "torch",
-    "onnxruntime",
-    "ai-edge-litert",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,94 +110,22 @@ def submit(
             "or make a contest with mlsp split."
         )
     if resolved.path and resolved.path.suffix.lower() == ".json":
-        like, wide = _as_recorded(resolved.path, dataset, like, wide)
+        like, wide = as_recorded(resolved.path, dataset, like, wide)
     tabulate = _tabulator(dataset, like, wide)
     tabulate(pd.DataFrame(0.0, [item.id for item in hidden], dataset.species))  # Fails early.
     path = None if output is None else _new_path(Path(output), dataset, resolved)
     if path:
-        _check_free(path, [*dataset.files(), *resolved.files(), like], force)
+        check_free(path, [*dataset.files(), *resolved.files(), like], force)
     with workers(jobs):
         pipeline = fit_pipeline(resolved, Training.of(dataset))
         predictions = pipeline.predict(hidden)
     table = tabulate(predictions)
     if path:
-        record = _record(dataset, resolved, path.parent)
+        record = record_of(dataset, resolved, path.parent)
         record |= {"grid_point": pipeline.chosen_, "wide": wide}
         record |= {"like": like and relative_path(like, path.parent)}
-        _write(table, path, record, force)
+        write_with_record(table, path, record, force)
     return Entry(table, predictions, resolved, path)
-
-
-def blend(
-    files: Sequence[PathLike],
-    output: PathLike | None = None,
-    *,
-    weights: Sequence[float] | None = None,
-    space: Space = "linear",
-    force: bool = False,
-) -> pd.DataFrame:
-    """Average submissions that have the same ids.
-
-    Parameters
-    ----------
-    files : sequence of paths
-        Two or more submissions.
-    output : path, optional
-        The file to write, with a record beside it. By default, nothing is written.
-    weights : sequence of float, optional
-        Each file's share of the blend, above 0. By default, equal.
-    space : {"linear", "log"}
-        Whether to average the scores, or their logarithms.
-    force : bool
-        Replace an existing submission.
-
-    Returns
-    -------
-    pandas.DataFrame
-        The blend, in the first file's form.
-
-    Examples
-    --------
-    >>> pd.DataFrame({"id": ["x"], "Wren": [0.2]}).to_csv("a.csv", index=False)
-    >>> pd.DataFrame({"id": ["x"], "Wren": [0.8]}).to_csv("b.csv", index=False)
-    >>> mlsp.blend(["a.csv", "b.csv"], weights=[2, 1])
-      id  Wren
-    0  x   0.4
-    """
-    check_choice("space", space, Space)
-    shares = (
-        np.array(weights, float) if weights is not None and len(weights) else np.ones(len(files))
-    )
-    if (
-        len(files) < 2
-        or len(shares) != len(files)
-        or not (np.isfinite(shares) & (shares > 0)).all()
-    ):
-        raise MlspError("A blend needs two or more files and, if any, a positive weight for each.")
-    if output:
-        _check_free(Path(output), files, force)
-    first = read_submission(files[0])
-    others = [read_submission(file, species=list(first.scores.columns)) for file in files[1:]]
-    stacked = np.array([first.scores, *(other.aligned(first) for other in others)])
-    mixed = pd.DataFrame(
-        blend_scores(stacked, shares, space), first.scores.index, first.scores.columns
-    )
-    table = first.form.fill(mixed)
-    if output:
-        parts = [
-            {"file": relative_path(file, Path(output).parent), "weight": share}
-            | {"sha256": file_digest(Path(file))}
-            for file, share in zip(files, shares, strict=True)
-        ]
-        record = {"format_version": FORMAT_VERSION, "blend": parts, "space": space}
-        _write(table, Path(output), record, force)
-    return table
-
-
-def record_path(submission: Path) -> Path:
-    """Where a submission's record goes."""
-    name = submission.stem if submission.suffix.lower() == ".csv" else submission.name
-    return submission.with_name(f"{name}.record.json")
 
 
 def _tabulator(
@@ -238,7 +139,12 @@ def _tabulator(
 
     def in_own_form(scores: pd.DataFrame) -> pd.DataFrame:
         with blaming(layout):
-            return layout.submission(dataset, scores.copy())
+            table = layout.submission(dataset, scores.copy())
+        if not isinstance(table, pd.DataFrame):
+            raise MlspError(f"The submission of the layout {layout.name!r} must be a DataFrame.")
+        # An index is not written, so where only that names the recordings, it becomes a column.
+        is_all_scores = all(pd.api.types.is_float_dtype(dtype) for dtype in table.dtypes)
+        return table.reset_index() if is_all_scores and table.index.name else table
 
     return in_own_form
 
@@ -269,66 +175,3 @@ def _new_path(output: Path, dataset: Dataset, recipe: Recipe) -> Path:
         number += 1
         path = output / f"{stem}-{number}.csv"
     return path
-
-
-def _check_free(path: Path, inputs: Iterable[PathLike | None], force: bool) -> None:
-    """An entry may have been sent in, so not even an untouched one is replaced unasked."""
-    check_outputs({SUBMISSION: path}, inputs, force=True)
-    if not force and path.exists():
-        raise MlspError(f"{path} exists. Choose another name, or replace it with --force.")
-    check_outputs({RECORD: record_path(path)}, inputs, force=force)
-
-
-def _write(table: pd.DataFrame, path: Path, record: dict[str, Any], force: bool) -> None:
-    """Both files are complete before either takes its place."""
-    with (
-        replacing(RECORD, record_path(path), force=force) as partial_record,
-        replacing(SUBMISSION, path, force=force) as partial,
-    ):
-        with open_table(partial, path) as writer:
-            writer.exact(table)
-        record = record | {"sha256": file_digest(partial)}
-        partial_record.write_text(
-            json.dumps(record, indent=1, default=_description) + "\n", encoding="utf-8"
-        )
-        _check_free(path, [], force)  # Another run may have written it meanwhile.
-
-
-def _as_recorded(
-    path: Path, dataset: Dataset, like: PathLike | None, wide: bool
-) -> tuple[PathLike | None, bool]:
-    """The form that a record's submission took, unless another is asked for."""
-    record = json.loads(read_text(path))
-    if record.get("data", {}).get("fingerprint") != dataset.fingerprint():
-        log.warning("The data differs from what %s was made from.", path)
-    if like or wide:
-        return like, wide
-    if record.get("like"):
-        return path.parent / record["like"], False
-    return None, bool(record.get("wide"))
-
-
-def _record(dataset: Dataset, recipe: Recipe, folder: Path) -> dict[str, Any]:
-    named = [path for path in recipe.files() if path != recipe.path]
-    return {
-        "format_version": FORMAT_VERSION,
-        "recipe_name": recipe.name,
-        "seed": recipe.seed,
-        "data": {"name": dataset.path.resolve().name, "fingerprint": dataset.fingerprint()},
-        "versions": {"python": platform.python_version()} | dict(_versions()),
-        "files": {relative_path(path, folder): file_digest(path) for path in named},
-        "recipe": portable_spec(recipe, lambda file: relative_path(file, folder)),
-    }
-
-
-def _description(estimator: object) -> str:
-    """All that a record can keep of a scikit-learn model."""
-    return " ".join(str(estimator).split())
-
-
-def _versions() -> Iterable[tuple[str, str]]:
-    for library in _LIBRARIES:
-        try:
-            yield library, version(library)
-        except PackageNotFoundError:
-            continue

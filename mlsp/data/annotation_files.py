@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import functools
+import math
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import PathLike, path_list, stamp, visible_files
+from mlsp._plumbing.files import PathLike, path_list, real_path, stamp, visible_files
 from mlsp._plumbing.plugin_files import blaming, load_plugin_files
 from mlsp.data.events import Checked, Event, Events
 from mlsp.data.formats.audacity import Audacity
@@ -34,6 +36,7 @@ def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Ann
     """Read every annotation file below a folder."""
     candidates = visible_files(folder, [*TABLE_SUFFIXES, *_extensions()])
     index = AudioIndex(folder, audio, candidates, problems)
+    as_listed = _speller(audio)
     events: list[Event] = []
     checked: list[Checked] = []
     tables, unchecked = [], []
@@ -48,9 +51,13 @@ def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Ann
             tables.append(path)
             with blaming(form, path):
                 found = form.read(path, index)
+            if not isinstance(found, Events):
+                raise MlspError(f"The annotation format {form.name!r} must read Events.")
             if not found.checked:
                 problems.warnings.append(f"{path}: there is no audio for it, so it is left out.")
-            events += [event._replace(source=event.source or str(path)) for event in found.rows()]
+            if not form.is_own_code():  # Ours name each fault by its line.
+                found = _tidied(found, path, as_listed)
+            events += found.rows()
             checked += found.checked
     heard = {span.file for span in checked}
     if tables and (bare := [path.relative_to(folder) for path in audio if path not in heard]):
@@ -58,6 +65,44 @@ def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Ann
             f"{folder}: audio with no checked table is left out: {some(bare)}."
         )
     return Annotations(Events.of(events, sorted(checked, key=lambda s: s[:3])), tables, unchecked)
+
+
+def _speller(audio: list[Path]) -> Callable[[Path], Path]:
+    """A function that gives one spelling for a recording, or else it would count as two."""
+    listed = set(audio)
+
+    @functools.cache
+    def by_real_path() -> dict[Path, Path]:
+        return {real_path(path): path for path in reversed(audio)}
+
+    @functools.cache
+    def as_listed(file: Path) -> Path:
+        return file if file in listed else by_real_path().setdefault(real_path(file), file)
+
+    return as_listed
+
+
+def _tidied(found: Events, table: Path, as_listed: Callable[[Path], Path]) -> Events:
+    """What any format read, with the types and the paths that the rest of mlsp relies on."""
+
+    def timed(row: Event | Checked) -> dict[str, Any]:
+        try:
+            file, start, end = Path(row.file), float(row.start), float(row.end)
+        except (TypeError, ValueError):
+            raise MlspError(f"{table}: this needs a file and times in seconds: {row}.") from None
+        is_in_order = start <= end or isinstance(row, Event)  # Those are reported by their line.
+        if math.isnan(start + end) or not is_in_order:
+            raise MlspError(f"{table}: {start:g} to {end:g} s is not a stretch of time.")
+        return {"file": as_listed(file), "start": start, "end": end}
+
+    def text(label: object) -> str:
+        return "" if label is None or label != label else str(label)
+
+    events = (
+        event._replace(**timed(event), label=text(event.label), source=event.source or str(table))
+        for event in found.rows()
+    )
+    return Events.of(events, (span._replace(**timed(span)) for span in found.checked))
 
 
 def recognise(path: Path) -> AnnotationFormat | None:
@@ -103,7 +148,10 @@ def accept(paths: PathLike | Iterable[PathLike], *, plugins: Iterable[PathLike] 
     for path in path_list(paths):
         stamp(path)  # Refuses what is not there.
         if not path.is_dir() and path.stat().st_size and not recognise(path):
-            raise MlspError(f"{path} is neither a Raven table nor an Audacity track.")
+            raise MlspError(
+                f"{path} is neither a Raven table nor an Audacity track. For a format of your own, "
+                "give --plugin."
+            )
         files += visible_files(path, _extensions()) if path.is_dir() else [path]
     accepted = []
     for file in files:

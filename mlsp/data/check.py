@@ -14,11 +14,10 @@ from mlsp._plumbing.errors import MlspError, counted, some
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp._plumbing.plugin_files import load_plugin_files
-from mlsp.audio.decode import probe
 from mlsp.audio.likeness import sound_digest
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.layouts.base import DataFolder, WindowRule
-from mlsp.data.load import read_dataset
+from mlsp.data.load import Data, read_dataset
 from mlsp.data.masks import read_mask
 from mlsp.data.negatives import lack_of_negatives
 from mlsp.data.problems import Problems
@@ -47,7 +46,7 @@ class Check(Shown):
 
 
 def check(
-    data: PathLike,
+    data: Data,
     *,
     window: float | None = None,
     min_overlap: float | None = None,
@@ -59,7 +58,7 @@ def check(
 
     Parameters
     ----------
-    data : path
+    data : path or Dataset
         A data folder, or a table of labels.
     window, min_overlap, layout, plugins
         As in ``load_dataset``. The window is in seconds.
@@ -80,9 +79,11 @@ def check(
     """
     load_plugin_files(plugins)
     problems = Problems()
-    dataset = read_dataset(
-        DataFolder(Path(data), problems, WindowRule(window, min_overlap)), layout
-    )
+    if isinstance(data, Dataset):
+        dataset: Dataset | None = data
+    else:
+        folder = DataFolder(Path(data), problems, WindowRule(window, min_overlap))
+        dataset = read_dataset(folder, layout)
     summary: dict[str, Any] = {}
     species = pd.DataFrame(columns=["species", "name", "recordings"])
     if dataset is not None:
@@ -116,7 +117,9 @@ def _summary(dataset: Dataset, readable: list[Item]) -> dict[str, Any]:
         "with_no_species": int((~dataset.labels.any(axis=1)).sum()),
         "species": len(dataset.species),
         "sites": len({item.site for item in dataset.items if item.site}),
-        "folds": 0 if dataset.folds is None else dataset.folds.nunique(),
+        "folds": 0 if dataset.folds is None else len(set(dataset.folds) - {""}),
+        "copies": len(dataset.copy_of),
+        "training_only": len(dataset.training_only),
         "audio_seconds": round(sum(clip.seconds for clip in clips), 2),
         "sample_rates": sorted({clip.native_rate for clip in clips}),
         "masks": sum(bool(item.mask) for item in dataset.items),
@@ -159,7 +162,7 @@ def _across(dataset: Dataset, ids: list[str]) -> str:
     labelled = [key for key in ids if key in dataset.labels.index or key in dataset.unsure]
     if 0 < len(labelled) < len(ids):
         return "on both sides of the split into labelled and hidden"
-    if dataset.folds is not None and dataset.folds[labelled].nunique() > 1:
+    if dataset.folds is not None and len(set(dataset.folds[labelled]) - {""}) > 1:
         return "on both sides of a split into folds"
     return ""
 
@@ -167,7 +170,7 @@ def _across(dataset: Dataset, ids: list[str]) -> str:
 def _inspect(item: Item, problems: Problems) -> str:
     """Note what is odd in a recording. Returns a digest of its samples, or "" for silence."""
     clip = item.clip
-    assert clip is not None and clip.path is not None
+    assert clip is not None
     decoded = clip.read()
     samples = decoded.samples
     if decoded.lost:
@@ -175,7 +178,7 @@ def _inspect(item: Item, problems: Problems) -> str:
     digest = sound_digest(samples)
     finite = np.isfinite(samples)
     clipped = float(np.mean(np.abs(samples) >= 0.99))
-    seconds = probe(clip.path).seconds
+    seconds = clip.info().seconds
     findings = {
         f"{(~finite).sum():,} samples are NaN or infinite, and read as silence": not finite.all(),
         "it is digital silence": not digest,
@@ -183,7 +186,7 @@ def _inspect(item: Item, problems: Problems) -> str:
         "it is very short, and is padded to one frame if need be": clip.seconds < _SHORT_SECONDS,
         f"the window ends after the audio, at {seconds:g} s": (clip.end or 0) > seconds + 0.01,
     }
-    name = str(clip.path) if clip.end is None else f"{clip.path} from {clip.start:g} s"
+    name = str(clip.path or item.id) if clip.end is None else f"{clip.path} from {clip.start:g} s"
     problems.warnings.extend(f"{name}: {text}." for text, found in findings.items() if found)
     if item.mask:
         read_mask(item.mask, clip)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlsp._plumbing import cache, limits
 from mlsp._plumbing.display import Shown
-from mlsp._plumbing.errors import counted
+from mlsp._plumbing.errors import MlspError, counted
 from mlsp._plumbing.files import file_digest
 from mlsp.audio.clip import Clip
 from mlsp.data.events import Events
@@ -61,6 +61,12 @@ class Item:
     mask: MaskFile | None = None
     tables: Mapping[str, TableRow] = field(default_factory=dict)
     site_table: pd.DataFrame | None = None
+
+    @property
+    def audio(self) -> Clip:
+        if self.clip is None:
+            raise MlspError(f"Recording {self.id} has no audio.")
+        return self.clip
 
     def without_annotations(self) -> "Item":
         """The recording as a model may see it when it predicts."""
@@ -153,13 +159,14 @@ class Dataset(Shown):
             Paths, Clips, arrays of samples or pairs (samples, rate). The keys of a dictionary are
             the ids. In a sequence, a file's id is its path, and any other's is its position.
         labels : DataFrame, dict or sequence
-            A column of 0, 1 or missing for each species, or for each recording a species or a list
-            of them. A recording of which nothing is said is hidden.
+            A column of 0, 1 or missing for each species, or for each recording a list of species,
+            or text as in ``labels.csv``, except that spaces separate nothing. A recording of which
+            nothing is said is hidden.
         sample_rate : int, optional
             The rate of bare arrays, in Hz.
         sites, groups, folds, sample_weight : dict or sequence, optional
-            A value for each recording. These and the labels go by id if they are a dictionary or
-            indexed by the ids, and otherwise by position.
+            A value for each recording. These and the labels go by id, or by the end of a file's
+            path, if they are a dictionary or have such an index. Otherwise they go by position.
         training_only, copy_of : optional
             As in ``Dataset``.
 

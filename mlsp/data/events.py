@@ -107,7 +107,8 @@ class Events(Shown):
     @classmethod
     def of(cls, events: Iterable[Event], checked: Iterable[Checked | Path]) -> Events:
         """From rows. A plain path in ``checked`` is a whole file, checked for any species."""
-        spans = (span if isinstance(span, Checked) else Checked(span) for span in checked)
+        spans = [span if isinstance(span, Checked) else Checked(span) for span in checked]
+        spans = [span._replace(species=_as_names(span.species)) for span in spans]
         return cls(pd.DataFrame(events, columns=Event._fields), tuple(dict.fromkeys(spans)))
 
     @property
@@ -123,6 +124,12 @@ class Events(Shown):
         return f"{counted(len(self.table), 'event')} in {counted(len(self.files), 'file')}.", [
             self.table
         ]
+
+
+def _as_names(species: Iterable[object] | None) -> tuple[str, ...] | None:
+    if species is None:
+        return None
+    return (species,) if isinstance(species, str) else tuple(map(str, species))
 
 
 def single_line(text: str) -> str:

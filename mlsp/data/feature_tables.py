@@ -28,7 +28,8 @@ def add_tables(dataset: Dataset, problems: Problems) -> Dataset:
     ids = [item.id for item in dataset.items]
     tables: dict[str, list[TableRow]] = {}
     read_from = []
-    for path in visible_files(folder, (".csv", ".tsv", ".xlsx"), deep=False) if folder else []:
+    paths = visible_files(folder, (".csv", ".tsv", ".xlsx"), deep=False) if folder else []
+    for path in paths:
         with problems.collect():
             if path.stem in tables:
                 raise MlspError(f"{path}: there is another table named {path.stem!r}. Keep one.")

@@ -95,9 +95,18 @@ def read_dataset(folder: DataFolder, layout: str | None) -> Dataset | None:
             )
         _check_counts(dataset)
         _note_unknown(dataset, problems)
+        _note_copies_of_hidden(dataset, problems)
         _check_audio(dataset, problems)
         return add_tables(dataset, problems)
     return None
+
+
+def check_limits(dataset: Dataset) -> None:
+    """Refuse a data set that was made in memory as its folder would be refused."""
+    problems = Problems()
+    _check_counts(dataset)
+    _check_audio(dataset, problems)
+    problems.raise_errors()
 
 
 def has_label_file(path: Path) -> bool:
@@ -168,6 +177,17 @@ def _note_unknown(dataset: Dataset, problems: Problems) -> None:
         )
 
 
+def _note_copies_of_hidden(dataset: Dataset, problems: Problems) -> None:
+    if not dataset.copy_of:
+        return
+    labelled = {dataset.original_of(key) for key in (*dataset.labels.index, *dataset.unsure)}
+    if shown := [item.id for item in dataset.hidden if dataset.original_of(item.id) in labelled]:
+        problems.warnings.append(
+            f"{dataset.path}: these hidden recordings have labelled copies, which a submission "
+            f"learns from: {some(shown, 3)}. Unless those labels are guesses, hide the copies too."
+        )
+
+
 def _check_counts(dataset: Dataset) -> None:
     if len(dataset.species) > limits.SPECIES:
         raise MlspError(
@@ -187,9 +207,9 @@ def _check_audio(dataset: Dataset, problems: Problems) -> None:
         with problems.collect():
             if item.clip and item.clip.seconds > limits.TRAINING_CLIP_SECONDS:
                 raise MlspError(
-                    f"{item.clip.path} lasts {item.clip.seconds:,.0f} s, past the limit of "
-                    f"{limits.TRAINING_CLIP_SECONDS} s for one clip. Label windows in it with "
-                    "start and end columns, or search it with mlsp scan."
+                    f"{item.clip.path or item.id} lasts {item.clip.seconds:,.0f} s, past the "
+                    f"limit of {limits.TRAINING_CLIP_SECONDS} s for one clip. Label windows in it "
+                    "with start and end columns, or search it with mlsp scan."
                 )
             readable.append(item)
     rate = analysis_rate([item for item in readable if item.id in dataset.labels.index]) or 0

@@ -107,10 +107,12 @@ def check_writable(targets: Iterable[Path], inputs: Iterable[PathLike | None]) -
             raise MlspError(f"Cannot write {target}: an output must be an ordinary file.")
         if os.path.exists(target):
             existing[inode(target)] = target
-    for source in inputs if existing else ():
-        if source is not None and os.path.exists(source) and inode(source) in existing:
+    if not existing:
+        return
+    for path in inputs:
+        if path is not None and os.path.exists(path) and inode(path) in existing:
             raise MlspError(
-                f"{existing[inode(source)]} is one of the inputs. Choose another output path."
+                f"{existing[inode(path)]} is one of the inputs. Choose another output path."
             )
 
 

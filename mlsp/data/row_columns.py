@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -57,19 +58,25 @@ def _training_only(table: Table, ids: list[str]) -> frozenset[str]:
 
 
 def _copy_of(table: Table, ids: list[str]) -> dict[str, str]:
-    """A cell names another row, by its id or its file."""
+    """A cell names another row by its id, or all the windows of a file."""
     cells = table.text(table.find(_COPY_OF))
     if not any(cells):
         return {}
-    files = map(portable_path, table.text(table.find(*FILE)))
-    names = [*zip(files, ids, strict=True)][::-1] + [(key, key) for key in ids]
-    row_named = {name_key(name): key for name, key in names} | {key: key for key in ids}
-    originals = {}
-    for row, cell in enumerate(cells):
-        name = plain_id(portable_path(cell))
-        original = row_named.get(name) or row_named.get(name_key(name))
-        if cell and not original:
+    rows_named: dict[str, list[str]] = defaultdict(list)
+    for key, file in zip(ids, table.text(table.find(*FILE)), strict=True):
+        for name in {name_key(key), name_key(portable_path(file))}:
+            rows_named[name].append(key)
+    originals: dict[str, str] = {}
+    for row, (key, cell) in enumerate(zip(ids, cells, strict=True)):
+        if not cell:
+            continue
+        found = rows_named[name_key(plain_id(portable_path(cell)))]
+        named = [other for other in found if other != key]
+        if not found:
             table.error(row, f"{_COPY_OF} is {cell!r}, and no row has that file or id")
-        elif cell and original and original != ids[row]:
-            originals[ids[row]] = original
-    return originals
+        window = key.partition("@")[2]
+        same_window = [other for other in named if window and other.partition("@")[2] == window]
+        first, *rest = same_window or named or [key]
+        # Where no one window is the original, the copy may hold any of them.
+        originals |= {other: first for other in rest if other not in originals} | {key: first}
+    return {copy: original for copy, original in originals.items() if copy != original}

@@ -17,6 +17,10 @@ log = logging.getLogger("mlsp")
 DEFAULT_FOLDS = 5
 
 
+class TiedTogetherError(MlspError):
+    """Copies join all the groups into one."""
+
+
 def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
     """The labelled recordings, grouped by the data's own groups, by site, by file or not at all."""
     check_choice("group_by", group_by, GroupBy)
@@ -31,16 +35,23 @@ def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
         names = [item.site or "" for item in items]
     elif group_by == "file":
         names = [str(item.clip.path) if item.clip and item.clip.path else item.id for item in items]
-    elif group_by == "group" and dataset.groups is not None:
-        names = list(dataset.groups[training.labels.index])
+    elif group_by == "group" and training.groups is not None:
+        names = list(training.groups)
     else:
         return training.grouped_by(None)
     if len(set(names)) < 2 and group_by == "group":
         log.warning("All the recordings are one group, so held-out scores will be optimistic.")
+        if training.families is not None:
+            return training.grouped_by(None)
         names = list(np.arange(len(names)) * DEFAULT_FOLDS // len(names))  # Consecutive stretches.
     elif len(set(names)) < 2:
         raise MlspError(f"{dataset.path}: there is one {group_by}, so none can be held out.")
-    return training.grouped_by(names)
+    grouped = training.grouped_by(names)
+    if grouped.groups is not None and not grouped.groups.any():
+        raise TiedTogetherError(
+            f"{dataset.path}: copy_of ties every {group_by} to the others, so none can be held out."
+        )
+    return grouped
 
 
 def assign_folds(

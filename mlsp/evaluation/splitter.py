@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.choices import GroupBy
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp.audio.given import one_by_one
+from mlsp.data.dataset import Item
 from mlsp.data.label_tables import truth_table
 from mlsp.data.load import Data, load_dataset
+from mlsp.data.matching_rows import matching_ids
 from mlsp.evaluation.folds import DEFAULT_FOLDS, assign_folds, training_set
 from mlsp.scoring.splits import held_out, make_folds
 
@@ -24,8 +27,9 @@ class Folds:
     ----------
     data : path or Dataset, optional
         Whose folds to give. Rows are matched to it by id, as a recording's, a table's index or a
-        file's path. Failing that, they must be in the order of its ``labels``. Without it, folds
-        are stratified on the ``y`` and ``groups`` that ``split`` is given, many labels to a row.
+        file's path. If they have no names, they must be in the order of its ``labels``. Without it,
+        folds are stratified on the ``y`` and ``groups`` that ``split`` is given, many labels to a
+        row.
     folds : int, optional
         How many to make. By default, the data's own, or else 5.
     group_by : {"group", "site", "file", "none"}
@@ -96,22 +100,20 @@ class Folds:
     def _ids(self, X: Any, y: Any) -> pd.Index:
         """The recording that each row is."""
         assert self.dataset is not None
-        known = {item.id for item in self.dataset.items}
-        id_of_file = {
-            str(item.clip.path): item.id
-            for item in self.dataset.items
-            if item.clip and item.clip.end is None and not item.clip.start
-        }
-        rows = [] if hasattr(X, "shape") and X.shape[1:] > (1,) else one_by_one(X)
-        by_row = [getattr(row, "id", None) or id_of_file.get(str(row)) for row in rows]
-        tables = (table for table in (X, y) if isinstance(table, pd.DataFrame | pd.Series))
-        for names in (by_row, *(list(table.index) for table in tables)):
-            if len(names) and known.issuperset(names):
-                return pd.Index(names)
         count = X.shape[0] if hasattr(X, "shape") else len(X)
-        for ids in (self.dataset.labels.index, self._training.labels.index):
-            if len(ids) == count:
-                return ids
+        clues = list(_row_names(X, y))
+        for names in clues:
+            ids = matching_ids(names, self.dataset.items)
+            if None not in ids:
+                return pd.Index(ids)
+        if clues:
+            raise MlspError(
+                f"Rows named {some(clues[0], 3)} cannot be matched to {self.dataset.path}, whose "
+                f"ids are like {self.dataset.items[0].id}. To go by position, pass plain arrays."
+            )
+        for in_order in (self.dataset.labels.index, self._training.labels.index):
+            if len(in_order) == count:
+                return in_order
         raise MlspError(
             f"X has {count:,} rows, and {self.dataset.path} has {len(self.dataset.labels):,} "
             "labelled recordings. Index X or y by their ids, or give them all, in order."
@@ -120,3 +122,18 @@ class Folds:
     def __repr__(self) -> str:
         data = f"{str(self.dataset.path)!r}, " if self.dataset else ""
         return f"Folds({data}folds={self.folds}, group_by={self.group_by!r}, seed={self.seed})"
+
+
+def _row_names(X: Any, y: Any) -> Iterator[list[object]]:
+    """Each way in which the rows say which they are."""
+    rows = [] if hasattr(X, "shape") and X.shape[1:] > (1,) else one_by_one(X)
+    if rows and all(isinstance(row, Item | str | os.PathLike) for row in rows):
+        yield [row.id if isinstance(row, Item) else row for row in rows]
+    for table in (X, y):
+        if isinstance(table, pd.DataFrame | pd.Series):
+            index = table.index
+            if index.name is None and pd.api.types.is_integer_dtype(index):
+                if not index.is_monotonic_increasing:  # Shuffled row numbers, which are not ids.
+                    yield [f"row {number}" for number in index]
+            else:
+                yield list(index)

@@ -67,7 +67,7 @@ def _run(pieces: list[Piece], scorer: Scorer, workers: Workers) -> runners.Resul
     if (workers.scheduler or workers.processes) and not scorer.can_leave_process():
         raise MlspError(
             "No other process can load a scikit-learn model, or a class from a script or a "
-            "notebook. Scan on threads, or put the class in a plugin file."
+            "notebook. Scan on threads, or put the class in a module."
         )
     if workers.scheduler and pieces:
         if workers.processes is not None:

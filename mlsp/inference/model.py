@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,6 @@ import pandas as pd
 
 from mlsp._plumbing import state
 from mlsp._plumbing.display import Shown
-from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.parallel import workers
 from mlsp._plumbing.plugin_files import classes_from
@@ -26,6 +26,8 @@ from mlsp.inference.predicting import best_scores, items_of
 from mlsp.inference.scorers import SpeciesScorer
 from mlsp.recipes.pipeline import Pipeline
 from mlsp.scoring.metrics.base import Metric
+
+log = logging.getLogger("mlsp")
 
 _HOLDS_MOST_BIRDS = 12_000
 
@@ -108,8 +110,13 @@ class TrainedModel(Shown):
         id
         0    0.0   0.0
         """
+        items = items_of(audio, sample_rate, site)
+        if self.scorer().needs_site() and not any(item.site for item in items):
+            log.warning(
+                "The model has site features, and no site was given, so it takes a new one."
+            )
         with workers(jobs):
-            return best_scores(self.pipeline, items_of(audio, sample_rate, site), self.window)
+            return best_scores(self.pipeline, items, self.window)
 
     def scorer(self) -> SpeciesScorer:
         """The model as ``map_windows`` runs it."""
@@ -144,8 +151,6 @@ class TrainedModel(Shown):
 
     def to_bytes(self) -> bytes:
         """The content of the model's file."""
-        if cause := self.pipeline.model_.why_unsaveable():
-            raise MlspError(cause)
         header = {
             "window": self.window,
             "plugin_files": {file_digest(path): path.name for path in self.plugins},

@@ -14,8 +14,9 @@ import pandas as pd
 
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text
+from mlsp.audio.clip import Clip
 from mlsp.audio.given import as_clip, one_by_one
-from mlsp.audio.windows import is_too_short, stretches_to_score
+from mlsp.audio.windows import LONGEST_SHARE, Tiling, is_too_short, stretches_to_score
 from mlsp.data.dataset import Dataset, Item
 from mlsp.inference.finding import find_files
 from mlsp.recipes.pipeline import Pipeline
@@ -27,6 +28,8 @@ _STRETCHES_AT_ONCE = 256
 
 def items_of(audio: Any, sample_rate: int | None, site: str | None) -> list[Item]:
     """What ``TrainedModel.predict`` was given, as recordings."""
+    if isinstance(audio, np.ndarray) and audio.ndim == 2 and len(audio) == 2:
+        log.warning("Two rows are read as two recordings. For stereo, pass (samples, rate).")
     recordings: list[Any] = []
     for given in audio.items if isinstance(audio, Dataset) else one_by_one(audio):
         if isinstance(given, str | os.PathLike) and os.path.isdir(given):
@@ -53,19 +56,26 @@ def best_scores(pipeline: Pipeline, items: Sequence[Item], trained_seconds: floa
     return pd.DataFrame(scores, pd.Index([item.id for item in items], name="id"), pipeline.species_)
 
 
+def _spans(clip: Clip, trained_seconds: float) -> list[tuple[int, int]]:
+    """A long clip is cut as a scan cuts a file. A short window is heard with what surrounds it."""
+    (start, end), rate = clip.span(), clip.native_rate
+    if clip.seconds > LONGEST_SHARE * trained_seconds:
+        tiling = Tiling(end - start, rate, trained_seconds, trained_seconds)
+        starts, ends = (part + start for part in tiling.spans(0, tiling.windows))
+        return list(zip(starts.tolist(), ends.tolist(), strict=True))
+    frames, trained = clip.info().frames, round(trained_seconds * rate)
+    return stretches_to_score(start, end, frames=frames, window=end - start, trained=trained)
+
+
 def _stretches(items: Sequence[Item], trained_seconds: float) -> Iterator[tuple[int, Item]]:
     slivers = []
     for row, item in enumerate(items):
         if (clip := item.clip) is None:
             raise MlspError(f"Recording {item.id} has no audio.")
-        (start, end), whole = clip.span(), replace(clip, start=0, end=None)
-        if is_too_short(whole.seconds, trained_seconds):
+        if is_too_short(clip.info().seconds, trained_seconds):
             slivers.append(item.id)
             continue
-        frames, trained = whole.span()[1], round(trained_seconds * clip.native_rate)
-        for span in stretches_to_score(
-            start, end, frames=frames, window=end - start, trained=trained
-        ):
+        for span in _spans(clip, trained_seconds):
             yield row, replace(item, clip=clip.excerpt(*span))
     if slivers:
         log.warning("Too short for this model to judge, and scored 0: %s.", some(slivers))

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import json
+import sys
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +18,7 @@ from mlsp._plumbing import cache, state
 from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import file_digest
-from mlsp._plumbing.plugin_files import load_plugin_files
+from mlsp._plumbing.plugin_files import load_plugin_files, plugin_file
 from mlsp._plumbing.roles import Role
 from mlsp.bags.segmenter import Segmenter
 from mlsp.data.dataset import Item
@@ -61,20 +64,35 @@ class Scorer:
         """mlsp cannot tell when another's code has changed, so its results last only one run."""
         return all(part.is_built_in() for part in self.parts())
 
+    def needs_site(self) -> bool:
+        return any("site" in part.needs for part in self.parts() if isinstance(part, Plugin))
+
     def uses_site(self) -> bool:
-        needs = [need for part in self.parts() if isinstance(part, Plugin) for need in part.needs]
-        return "site" in needs or not self.is_lasting()
+        """Outside code may read the site without saying so."""
+        return self.needs_site() or not self.is_lasting()
 
     def can_leave_process(self) -> bool:
         """Whether another process could load it. None can import a script or a notebook."""
-        parts = (inner for part in self.parts() for inner in part.components())
-        return all(type(part).__module__ != "__main__" for part in parts)
+        return all(map(_is_importable, self._outside_classes())) and self._saved_digest is not None
+
+    def _outside_classes(self) -> list[type]:
+        """Those that come neither with mlsp nor from a plugin file."""
+        kinds = (type(inner) for part in self.parts() for inner in part.components())
+        return [kind for kind in kinds if not (kind.is_own_code() or plugin_file(kind))]
 
     @functools.cached_property
     def version(self) -> str:
         """A digest of all that shapes the results, and of nothing else."""
+        return self._saved_digest or uuid.uuid4().hex
+
+    @functools.cached_property
+    def _saved_digest(self) -> str | None:
+        """None for what cannot be saved, and so cannot be known again."""
         arrays: list[np.ndarray] = []
-        content = state.encode(self.fitted, arrays)
+        try:
+            content = state.encode(self.fitted, arrays)
+        except MlspError:
+            return None
         for saved in state.encoded_components(content):
             kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
             for key in kind.parameters_for(Role.NETWORK):  # The same network, wherever it is.
@@ -88,6 +106,7 @@ class Scorer:
         return Shipment(
             type(self),
             state.dumps("scorer", {}, self.fitted),
+            [kind.__module__ for kind in self._outside_classes()],
             [file.resolve() for file in self.plugin_files],
             [file.resolve() for file in networks],
             cache.code_version(),
@@ -99,6 +118,7 @@ class Shipment(NamedTuple):
 
     kind: type[Scorer]
     content: bytes
+    modules: list[str]
     plugin_files: list[Path]
     networks: list[Path]
     code_version: str
@@ -108,6 +128,11 @@ class Shipment(NamedTuple):
             raise MlspError(
                 "A worker has another version of mlsp, numpy or OpenCV. Install the same."
             )
+        for module in self.modules:
+            try:
+                importlib.import_module(module)
+            except ImportError as error:
+                raise MlspError(f"A worker cannot import {module}: {error}.") from error
         load_plugin_files(self.plugin_files)
         scorer = self.kind(state.load(self.content, "scorer", lambda _, content: content()))
         for part in scorer.parts():
@@ -134,15 +159,6 @@ class SpeciesScorer(Scorer):
 
     def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
         return _by_window(values, self.fitted.species_, starts, ends)
-
-    def can_leave_process(self) -> bool:
-        return super().can_leave_process() and not self.fitted.model_.why_unsaveable()
-
-    @functools.cached_property
-    def version(self) -> str:
-        if self.fitted.model_.why_unsaveable():  # Nothing but this very object can stand for it.
-            return self.fitted.token
-        return super().version
 
 
 class FeatureScorer(Scorer):
@@ -186,6 +202,11 @@ class SegmentScorer(Scorer):
 
     def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, columns=["start", "end", "low_hz", "high_hz"])
+
+
+def _is_importable(kind: type) -> bool:
+    has_file = hasattr(sys.modules.get(kind.__module__), "__file__")
+    return has_file and kind.__module__ != "__main__" and "<locals>" not in kind.__qualname__
 
 
 def _by_window(

@@ -84,7 +84,8 @@ class WindowStore:
             self._connect()
         except _DamagedError:
             self._connect()
-        self._recover()
+        if journal:
+            self._recover(journal)
 
     def read(self, piece: Piece) -> Stored | None:
         """A piece's results, if they are surely of its audio, and whole."""
@@ -145,9 +146,9 @@ class WindowStore:
             )
             self._database.executescript(_TABLES)
 
-    def _recover(self) -> None:
+    def _recover(self, journal: Path) -> None:
         """Commit what an interrupted run left in the journal."""
-        for path in self.journal.glob("*.piece") if self.journal else []:
+        for path in journal.glob("*.piece"):
             if payload := cache.unsealed(self.version, path.read_bytes()):
                 names, _, arrays = payload.partition(b"\n")
                 sure_name, guessed_name, content = names.decode().split()
@@ -171,6 +172,8 @@ class WindowStore:
                 raise _DamagedError(
                     f"{self.path} was damaged, so it was deleted. Run this again."
                 ) from error
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY_DBMOVED:
+                raise MlspError(f"{self.path} was deleted while in use. Run this again.") from error
             cause = getattr(error, "strerror", None) or error
             raise MlspError(
                 f"Cannot write or read the window store {self.path.parent}: {cause}. "

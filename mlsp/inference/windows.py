@@ -112,6 +112,8 @@ def map_windows(
     trained = scorer.window if isinstance(scorer, TrainedModel) else None
     listening = Listening.of(window, hop, channel, trained, default_window=WINDOW_SECONDS)
     files, skipped = open_files(find_files(paths).files, listening)
+    if running.needs_site() and not site:
+        log.warning("The scorer has site features, and no site was given, so it takes a new one.")
     files = [file.heard_at(site, running.uses_site()) for file in files]
     opened = open_store(running, store)
     with workers(jobs):
@@ -130,10 +132,11 @@ def _as_scorer(given: Any) -> Scorer:
     if isinstance(given, TrainedModel):
         return given.scorer()
     if not isinstance(given, Plugin | Segmenter):
+        kind = type(given).__name__
         raise MlspError(
-            f"A scorer is a model from load_model, a fitted plugin or a segmenter, not {given!r}."
+            f"A scorer is a model from load_model, a fitted plugin or a segmenter, not a {kind}."
         )
-    kinds = (kind for part in given.components() for kind in reversed(type(part).__mro__))
+    kinds = (each for part in given.components() for each in reversed(type(part).__mro__))
     files = list(dict.fromkeys(filter(None, map(plugin_file, kinds))))
     if isinstance(given, Plugin):
         return FeatureScorer(given.fitted_extractor(), files)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from mlsp._plumbing.component import Component
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.plugin_files import FEATURES_ENTRY_POINT, blaming
 from mlsp.plugin.inputs import Inputs, is_named
 from mlsp.scoring.splits import held_out, make_folds
@@ -19,6 +19,7 @@ log = logging.getLogger("mlsp")
 
 LOG_FLOOR = 0.003  # Added before a logarithm, so that one score of 0 cannot overrule the rest.
 _INNER_FOLDS = 5
+_ROUNDING = 1e-4
 
 
 class Model(Component):
@@ -58,7 +59,8 @@ class Model(Component):
     @classmethod
     def build(cls, spec: Any) -> Self:
         """Also takes a scikit-learn classifier."""
-        if not isinstance(spec, str | Mapping | Model):
+        is_ours = isinstance(spec, Model) or (isinstance(spec, type) and issubclass(spec, Model))
+        if not (is_ours or isinstance(spec, str | Mapping)):
             spec = {"name": "estimator", "estimator": spec}
         return super().build(spec)
 
@@ -101,6 +103,11 @@ class Model(Component):
                 f"The model {self.name!r} gives scores of the shape {scores.shape}, for "
                 f"{len(inputs)} recordings and {len(self.prior_)} species."
             )
+        if not self.is_own_code() and (np.abs(scores - 0.5) > 0.5 + _ROUNDING).any():
+            raise MlspError(
+                f"The model {self.name!r} gives scores from {scores.min():g} to {scores.max():g}. "
+                "They must lie from 0 to 1, as after scipy.special.expit."
+            )
         return np.clip(scores, 0, 1)
 
     def handles_unknown(self) -> bool:
@@ -112,8 +119,13 @@ class Model(Component):
         return bool(self.parts())
 
     def why_unsaveable(self) -> str | None:
-        """Why no file can hold this model, if none can."""
-        return next(filter(None, (part.why_unsaveable() for part in self.parts())), None)
+        kept = (name for name in vars(self) if name not in self.parameter_types())
+        if strays := [name for name in kept if "_" not in (name[0], name[-1])]:
+            return (
+                f"The model {self.name!r} keeps {some(strays)}, which would not be saved. End the "
+                "names of what it learns in _."
+            )
+        return super().why_unsaveable()
 
     def check_runnable(self) -> None:
         """Refuse, before any work, a model that cannot be fitted as it stands."""

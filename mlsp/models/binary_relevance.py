@@ -14,12 +14,13 @@ from mlsp.plugin.training import rows_of
 
 
 class SpeciesTask(NamedTuple):
-    """One species' training rows, whether it is in each, and a seed of its own."""
+    """One species' training rows, whether it is in each, a seed, and which rows go together."""
 
     rows: np.ndarray
     present: np.ndarray
     sample_weight: np.ndarray | None
     seed: tuple[int, ...]
+    units: np.ndarray | None = None
 
 
 class BinaryRelevance(Model):
@@ -48,7 +49,7 @@ class BinaryRelevance(Model):
         return inputs.matrix()
 
     def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
-        rows = self._rows(inputs)
+        rows, units = self._rows(inputs), inputs.units()
         self.columns_ = self._selected(rows, labels, inputs.known)
 
         def fit_species(species: int) -> Any:
@@ -58,7 +59,7 @@ class BinaryRelevance(Model):
                 return None
             own_rows, seed = self._columns(rows, species)[known], (inputs.seed, species)
             sample_weight = rows_of(inputs.sample_weight, known)
-            return self._fit_one(SpeciesTask(own_rows, present, sample_weight, seed))
+            return self._fit_one(SpeciesTask(own_rows, present, sample_weight, seed, units[known]))
 
         with warnings.catch_warnings(action="ignore"):  # Of convergence, which is close enough.
             self.fitted_ = parallel_map(fit_species, range(labels.shape[1]), f"Fitting {self.name}")

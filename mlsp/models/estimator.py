@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from mlsp._plumbing.errors import MlspError
 from mlsp.models.binary_relevance import BinaryRelevance, SpeciesTask
+from mlsp.plugin.base import Plugin
 from mlsp.plugin.inputs import Inputs
 
 _SCORING_METHODS = ("predict_proba", "decision_function", "predict")
@@ -39,9 +40,14 @@ class Estimator(BinaryRelevance):
         if isinstance(self.estimator, type):
             return f"give an object, as in {self.estimator.__name__}(), and not its class"
         final = self._final_step()
-        can_predict = any(hasattr(final, method) for method in _SCORING_METHODS)
+        can_predict = any(hasattr(type(final), method) for method in _SCORING_METHODS)
         if not (hasattr(self.estimator, "fit") and hasattr(final, "get_params") and can_predict):
             return f"{type(final).__name__} is not a scikit-learn classifier"
+        if any(isinstance(part, Plugin) for part in self.estimator.get_params().values()):
+            return (
+                "a plugin reads audio, so it can only be the first step of the outermost pipeline. "
+                "Give it in features=, or run your search in scikit-learn with cv=mlsp.Folds(data)"
+            )
         tags = _tags(final)
         if tags is not None and tags.estimator_type not in (None, "classifier"):
             return f"{type(final).__name__} is a {tags.estimator_type}, not a classifier"
@@ -70,9 +76,6 @@ class Estimator(BinaryRelevance):
                 "same again from Python, as model=."
             )
 
-    def handles_unknown(self) -> bool:
-        return not self._needs_many_labels()
-
     def handles_sample_weight(self) -> bool:
         from sklearn.utils.validation import has_fit_parameter
 
@@ -81,14 +84,10 @@ class Estimator(BinaryRelevance):
     def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         self.joint_ = None
         self.varying_ = labels.any(axis=0) & ~labels.all(axis=0)
-        task = SpeciesTask(
-            inputs.matrix(), labels[:, self.varying_], inputs.sample_weight, (inputs.seed,)
-        )
-        if self._needs_many_labels():
-            self.joint_ = self._fit_one(task)
-            return
         is_plain = inputs.known is None and self.select is None and self.varying_.sum() > 1
-        if is_plain and self._takes_many_labels():
+        if is_plain and (self._takes_many_labels() or self._needs_many_labels()):
+            present, seed = labels[:, self.varying_], (inputs.seed,)
+            task = SpeciesTask(inputs.matrix(), present, inputs.sample_weight, seed, inputs.units())
             # An earlier step of a pipeline, or a search's scorer, may still take only one.
             with contextlib.suppress(MlspError), warnings.catch_warnings(action="ignore"):
                 self.joint_ = self._fit_one(task)
@@ -100,9 +99,7 @@ class Estimator(BinaryRelevance):
             return super().infer(inputs)
         scores = np.tile(self.prior_, (len(inputs), 1))
         found = self._scores(self.joint_, inputs.matrix())
-        if isinstance(found, list):  # Each species has both classes' probabilities.
-            found = np.column_stack([both[:, -1] for both in found])
-        scores[:, self.varying_] = found.toarray() if hasattr(found, "toarray") else found
+        scores[:, self.varying_] = found
         return scores
 
     def _fit_one(self, task: SpeciesTask) -> Any:
@@ -115,28 +112,42 @@ class Estimator(BinaryRelevance):
             if key.rpartition("__")[2] == "random_state" and value is None
         ]
         fitted.set_params(**dict.fromkeys(unseeded, task.seed[0] % 2**31))
-        extras = {}
+        extras: dict[str, np.ndarray | None] = {}
         if task.sample_weight is not None and self.handles_sample_weight():
             extras[self._path_to_final_step() + "sample_weight"] = task.sample_weight
+        if hasattr(getattr(self._final_step(), "cv", None), "split") and self._is_a_search():
+            extras[self._path_to_final_step() + "groups"] = task.units
+        present = task.present.astype(int)
+        if self._needs_many_labels():
+            present = present.reshape(len(present), -1)
         try:
-            return fitted.fit(task.rows, task.present.astype(int), **extras)
-        except (ValueError, TypeError) as error:
+            fitted.fit(task.rows, present, **extras)
+        except (ValueError, TypeError, IndexError) as error:
             rows = f"{len(task.rows)} recordings"
             if task.present.ndim == 1:
                 rows += f", of which {task.present.sum()} hold the species"
             raise MlspError(f"{self!r} failed on {rows}: {error}") from error
+        return fitted
 
     def _predict_one(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
-        found = np.asarray(self._scores(fitted, rows))
+        found = self._scores(fitted, rows)
         return found[:, -1] if found.ndim == 2 else found
 
-    def _scores(self, fitted: Any, rows: np.ndarray) -> Any:
+    def _scores(self, fitted: Any, rows: np.ndarray) -> np.ndarray:
         method = next(method for method in _SCORING_METHODS if hasattr(fitted, method))
         with warnings.catch_warnings():
             # LightGBM invents names for the columns as it trains, and then misses them.
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             found = getattr(fitted, method)(rows)
-        return expit(found) if method == "decision_function" else found
+        if isinstance(found, list):  # Each species has both classes' probabilities.
+            found = np.column_stack([both[:, -1] for both in found])
+        scores = np.asarray(found.toarray() if hasattr(found, "toarray") else found, float)
+        return np.asarray(expit(scores)) if method == "decision_function" else scores
+
+    def _is_a_search(self) -> bool:
+        from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+
+        return isinstance(self._final_step(), GridSearchCV | RandomizedSearchCV)
 
     def _takes_many_labels(self) -> bool:
         tags = _tags(self._final_step())

@@ -16,17 +16,14 @@ from mlsp.plugin.inputs import Inputs
 
 # liblinear keeps one random generator for the whole process.
 _LIBLINEAR = threading.Lock()
+# scikit-learn's own defaults, as get_params gives them, include None and "deprecated".
 _Penalty = Annotated[
     Literal["l1", "l2", "elasticnet", "none"],
-    BeforeValidator(lambda value: "none" if value is None else value),
+    BeforeValidator(lambda value: {None: "none", "deprecated": "l2"}.get(value, value)),
 ]
-_SETTINGS: dict[str, dict[str, Any]] = {
-    "l2": {},
-    # liblinear penalises the intercept too; scaling it up all but frees it.
-    "l1": {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 10},
-    "elasticnet": {"l1_ratio": 0.5, "solver": "saga"},
-    "none": {"C": np.inf},
-}
+_L1_RATIOS = {"l2": 0, "none": 0, "elasticnet": 0.5, "l1": 1}
+# liblinear penalises the intercept too; scaling it up all but frees it.
+_SOLVERS: dict[float, dict[str, Any]] = {0: {}, 1: {"solver": "liblinear", "intercept_scaling": 10}}
 
 
 class Logistic(BinaryRelevance, PassesThrough):
@@ -44,6 +41,15 @@ class Logistic(BinaryRelevance, PassesThrough):
 
         return names_of(LogisticRegression())
 
+    @classmethod
+    def in_own_terms(
+        cls, changes: Mapping[str, Any], current: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        parameters = super().in_own_terms(changes, current)
+        if parameters.get("c") == np.inf:  # No file could hold it.
+            parameters |= {"c": cls.c, "penalty": "none"}
+        return parameters
+
     def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         self.scaler_ = Scaler().fit(inputs.matrix())
         super().learn(inputs, labels)
@@ -52,7 +58,12 @@ class Logistic(BinaryRelevance, PassesThrough):
         return self.scaler_.transform(inputs.matrix())
 
     def _fit_one(self, task: SpeciesTask) -> np.ndarray:
-        settings = {"C": self.c} | _SETTINGS[self.penalty] | self.library_settings()
+        native = {key: value for key, value in self.library_settings().items() if value is not None}
+        ratio = native.pop("l1_ratio", 0) or _L1_RATIOS[self.penalty]
+        settings: dict[str, Any] = {"C": np.inf if self.penalty == "none" else self.c}
+        if ratio:
+            settings["l1_ratio"] = ratio
+        settings |= _SOLVERS.get(ratio, {"solver": "saga"}) | native
         with self.blaming_library_settings():
             return logistic_coefficients(task.rows, task.present, task.sample_weight, **settings)
 

@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from mlsp._plumbing.errors import MlspError
-from mlsp.audio.clip import Clip
 from mlsp.bags.descriptors import segment_descriptors
 from mlsp.bags.segmenter import Segmenter
 from mlsp.bags.spectral import spectral_descriptors
@@ -42,12 +41,6 @@ class Recording(Item):
     """
 
     segmenter: Segmenter | None = None
-
-    @property
-    def audio(self) -> Clip:
-        if self.clip is None:
-            raise MlspError(f"Recording {self.id} has no audio.")
-        return self.clip
 
     def instances(self, descriptors: Descriptors = "briggs") -> np.ndarray:
         """The recording's bag, stored or made from its audio: (segments, features)."""

@@ -35,8 +35,7 @@ class Transformer(Component):
         super().__init_subclass__()
 
     def __init__(self, **parameters: Any) -> None:
-        if "input_rate" not in self.parameter_types():
-            self.input_rate = parameters.pop("input_rate", None)
+        self.input_rate = parameters.pop("input_rate", None)
         super().__init__(**parameters)
 
     def columns(self) -> list[str]:
@@ -65,9 +64,9 @@ class Transformer(Component):
 
     def set_params(self, **parameters: Any) -> Self:
         """Change parameters, and forget what was learned."""
-        changed = _with_nested(self, {"input_rate": self.input_rate} | parameters)
-        kept = {key: value for key, value in vars(self).items() if key in ("_output", "seed")}
-        self.__dict__ = vars(changed) | kept
+        kept = self._kept()
+        kept["input_rate"] = parameters.pop("input_rate", self.input_rate)
+        self.__dict__ = vars(_with_nested(self, parameters)) | kept
         return self
 
     def set_output(self, *, transform: str | None = None) -> Self:
@@ -78,7 +77,13 @@ class Transformer(Component):
         return self
 
     def __sklearn_clone__(self) -> Self:
-        return self.clone(input_rate=self.input_rate).set_output(transform=self._output)
+        twin = self.clone()
+        vars(twin).update(self._kept())
+        return twin
+
+    def _kept(self) -> dict[str, Any]:
+        """The settings that are not parameters of the features."""
+        return {key: getattr(self, key) for key in ("input_rate", "seed", "_output")}
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._extractor is not None

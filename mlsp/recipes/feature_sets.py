@@ -16,15 +16,15 @@ def feature_set(key: str, table: Mapping[str, Any], front_end: FrontEnd | None) 
     """The plugin of one table. It gets the recipe's front end, with any changes of its own."""
     settings = dict(table)
     name = str(settings.pop("plugin", key))
-    plugin = Plugin.named(key if key.startswith(f"{name}:") else name, settings)
-    if front_end is None:
-        return plugin
-    inherited = {}
-    for parameter in plugin.parameters_for(FrontEnd):
-        own = settings.get(parameter, {})
-        if isinstance(own, Mapping) and own.get("name", front_end.name) == front_end.name:
-            inherited[parameter] = front_end.clone(**{k: v for k, v in own.items() if k != "name"})
-    return plugin.clone(**inherited)
+    name = key if key.startswith(f"{name}:") else name
+    kind = Plugin.registered().get(name) or Plugin.registered().get(name.partition(":")[0])
+    if kind and front_end:
+        for parameter in kind.parameters_for(FrontEnd):
+            own = settings.get(parameter, {})
+            if isinstance(own, Mapping) and own.get("name", front_end.name) == front_end.name:
+                changes = {setting: value for setting, value in own.items() if setting != "name"}
+                settings[parameter] = front_end.clone(**changes)
+    return Plugin.named(name, settings)
 
 
 def named_sets(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import uuid
 from collections.abc import Sequence
 from typing import Self
 
@@ -51,11 +49,6 @@ class Pipeline(Component):
     def fitted_parts(self) -> list[Component]:
         """The plugins, any segmenter, and the model."""
         return [*self.extractor_.fitted_parts(), self.model_]
-
-    @functools.cached_property
-    def token(self) -> str:
-        """A name for this very object."""
-        return uuid.uuid4().hex
 
 
 def fit_features(recipe: Recipe, training: Training) -> tuple[Extractor, Inputs]:

@@ -297,13 +297,21 @@ class Recipe:
 
 
 def _inherited(plugin: Plugin, front_end: FrontEnd | None) -> list[str]:
-    """The plugin's parameters that hold the recipe's front end."""
-    key = front_end and front_end.cache_key()
+    """The plugin's parameters that hold the recipe's front end, perhaps with some changes."""
     return [
-        name for name in plugin.parameters_for(FrontEnd) if getattr(plugin, name).cache_key() == key
+        key
+        for key in plugin.parameters_for(FrontEnd)
+        if type(getattr(plugin, key)) is type(front_end)
     ]
 
 
 def _set_spec(plugin: Plugin, front_end: FrontEnd | None) -> dict[str, Any]:
-    left_out = ["name", *_inherited(plugin, front_end)]
-    return {"plugin": plugin.name} | {k: v for k, v in plugin.spec().items() if k not in left_out}
+    """Of the recipe's front end it has only its own changes, so that a grid moves the rest."""
+    spec = plugin.spec()
+    shared = front_end.spec() if front_end else {}
+    for key in _inherited(plugin, front_end):
+        if changes := {
+            name: value for name, value in spec.pop(key).items() if value != shared[name]
+        }:
+            spec[key] = changes
+    return {"plugin": spec.pop("name")} | spec

@@ -32,8 +32,15 @@ def load_and_resolve(
 ) -> tuple[Dataset, Recipe]:
     """The door of every function that trains: its keywords become a data set and one recipe."""
     files = path_list(plugins)
-    dataset = load_dataset(data, plugins=files)
+    dataset = load_dataset(data, plugins=plugin_files_of(recipe, files))
     return dataset, resolve_recipe(dataset, recipe, plugins=files, **choices)
+
+
+def plugin_files_of(recipe: RecipeLike | None, plugins: Iterable[PathLike]) -> tuple[Path, ...]:
+    """Those named, and those that a recipe names, of which one may define the data's layout."""
+    if hasattr(recipe, "fit"):
+        raise MlspError("That is a model, not a recipe. Give it by name, as model=.")
+    return load_recipe(recipe, plugins=plugins).plugins if recipe else tuple(path_list(plugins))
 
 
 def resolve_recipe(
@@ -86,8 +93,6 @@ def _as_asked(
     has_network: bool,
 ) -> Recipe:
     """The recipe, with the caller's features and model in place of its own."""
-    if hasattr(recipe, "fit"):
-        raise MlspError("That is a model, not a recipe. Give it by name, as model=.")
     leading, model = leading_plugins(model)
     if leading and features:
         raise MlspError("The pipeline starts with plugins, so give no other features.")
@@ -98,7 +103,11 @@ def _as_asked(
     sets = named_sets(features, chosen.features, chosen.front_end) if features else {}
     if model is not None:
         built = Model.build(model)
-        chosen = replace(chosen, features=sets or chosen.features).with_model(built)
+        is_a_record = chosen.path is not None and chosen.path.suffix.lower() == ".json"
+        if is_a_record and repr(built) != repr(chosen.model):
+            log.warning("%s was made with another model: %r.", chosen.path, chosen.model)
+        name = chosen.name if is_a_record else f"{chosen.name}-{built.name}"
+        chosen = replace(chosen, name=name, features=sets or chosen.features).with_model(built)
         if not (chosen.features or any(part.reads for part in built.walk())) and built.sees("*"):
             raise MlspError(f"The recipe {chosen.name} has no features for a model. Name some.")
     _refuse_idle_settings(chosen, sets)

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import matplotlib
@@ -123,8 +122,9 @@ def draw_segments(result: Segmentation, folder: PathLike, *, force: bool = False
 def _listen(title: str, text: str, clip: Clip | None) -> Card:
     if clip is None:
         return Card(title, text)
-    if clip.path and clip.seconds > _LONGEST_EXCERPT_SECONDS:
-        clip = replace(clip, end=clip.start + _LONGEST_EXCERPT_SECONDS)
+    if clip.seconds > _LONGEST_EXCERPT_SECONDS:
+        first = clip.span()[0]
+        clip = clip.excerpt(first, first + _LONGEST_EXCERPT_SECONDS * clip.native_rate)
         text += f" The first {_LONGEST_EXCERPT_SECONDS} s are shown."
     return Card(title, text, figure_uri(plots.spectrogram_figure(clip)), audio_uri(clip))
 

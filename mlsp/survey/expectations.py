@@ -10,7 +10,7 @@ from mlsp._plumbing.choices import GroupBy
 from mlsp.data.dataset import Dataset
 from mlsp.data.negatives import has_background
 from mlsp.evaluation.cv import CrossValidation, predict_folds
-from mlsp.evaluation.folds import DEFAULT_FOLDS, assign_folds, training_set
+from mlsp.evaluation.folds import DEFAULT_FOLDS, TiedTogetherError, assign_folds, training_set
 from mlsp.plugin.training import Training
 from mlsp.recipes.recipe import Recipe
 from mlsp.scoring.splits import can_hold_out, held_out, make_folds
@@ -83,6 +83,17 @@ class _Judge:
         return detected
 
 
+def _can_hold_out_sites(dataset: Dataset, scored: Training) -> bool:
+    if len({item.site for item in scored.items if item.site}) < 2:
+        return False
+    try:
+        training_set(dataset, "site")
+    except TiedTogetherError as error:
+        log.warning("%s There is no figure for a new site.", error)
+        return False
+    return True
+
+
 def expectations(
     dataset: Dataset,
     recipe: Recipe,
@@ -105,7 +116,7 @@ def expectations(
     low, high = validation.interval
     scores = validation.scores | {"micro_auc_low": low, "micro_auc_high": high}
     scores |= pooled_rates(truth, detected, groups)
-    if len({item.site for item in judge.scored.items if item.site}) > 1:
+    if _can_hold_out_sites(dataset, judge.scored):
         log.info("Holding out each site")
         assigned, sites = judge.folds_by("site")
         rates = pooled_rates(truth, judge.detections(assigned) & learnable, sites)

@@ -26,7 +26,7 @@ from mlsp.inference.model import TrainedModel, is_for_models
 from mlsp.inference.model_file import load_model
 from mlsp.inference.predicting import best_scores
 from mlsp.recipes.files import RecipeLike, portable_spec
-from mlsp.recipes.resolve import Features, resolve_recipe
+from mlsp.recipes.resolve import Features, plugin_files_of, resolve_recipe
 from mlsp.scoring.evaluation import Evaluation, judged
 from mlsp.scoring.thresholds import precision_and_recall
 from mlsp.survey import hearing
@@ -106,7 +106,7 @@ def train(
     ['species', 'name', 'positives', 'threshold', 'precision']
     """
     plugins = path_list(plugins)
-    dataset = _with_audio(load_dataset(data, plugins=plugins))
+    dataset = _with_audio(load_dataset(data, plugins=plugin_files_of(recipe, plugins)))
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
     resolved = resolve_recipe(

@@ -77,3 +77,16 @@ def test_the_segmenter_learns_only_from_training_masks(contest, monkeypatch):
     }
     folds = mlsp.cross_validate(contest, mlsp.Recipe.from_spec(spec), folds=2).folds
     assert seen == [set(folds.index[folds != fold]) for fold in (0, 1)]
+
+
+def test_a_segmenter_is_scored_on_masks_that_it_has_not_seen(contest, monkeypatch):
+    from mlsp.bags.supervised import PixelForest
+
+    seen, fit = [], PixelForest.fit
+    monkeypatch.setattr(
+        PixelForest,
+        "fit",
+        lambda self, items, seed: seen.append(len(items)) or fit(self, items, seed),
+    )
+    mlsp.segment(contest, segmenter=PixelForest(trees=2, max_examples=2000), folds=3)
+    assert seen == [2, 2, 2, 16]

@@ -124,6 +124,56 @@ def test_a_copy_is_held_out_with_its_original(own_plain, fits, training_only, ho
         assert len(seen) == 72 - 2 * len(held)
 
 
+def test_groups_never_split_a_family_and_a_grid_keeps_them_too(own_plain, fits):
+    def change(table):
+        table = with_copies(table)
+        return table.assign(group=[f"g{row}" for row in range(len(table))])
+
+    edit_labels(own_plain, change)
+    spec = {"features": ["spy"], "model": "knn", "grid": {"model.k": [1, 2]}}
+    mlsp.cross_validate(own_plain, mlsp.Recipe.from_spec(spec), folds=2)
+    assert len(fits) == 2 * (3 + 1)
+    for seen in fits:
+        assert len(seen) == 2 * len({key.partition("@")[0] for key in seen})
+
+
+def test_a_model_is_told_the_families(own_plain):
+    class Curious(mlsp.Model):
+        name = "curious"
+
+        def learn(self, inputs, labels):
+            seen.append(list(inputs.families))
+
+        def infer(self, inputs):
+            return np.zeros((len(inputs), 3))
+
+    seen = []
+    edit_labels(own_plain, with_copies)
+    mlsp.submit(own_plain, model=Curious, features="site")
+    assert seen == [[*range(36), *range(36)]]
+
+
+def test_a_copy_of_a_file_with_windows(own_plain):
+    (own_plain / "tables/hints.csv").unlink()
+    (own_plain / "labels.csv").write_text(
+        "file,start,end,labels,copy_of\n"
+        "audio/clip00.wav,0,1,low,\naudio/clip00.wav,1,1.5,,\n"
+        "audio/clip01.wav,1,1.5,,AUDIO\\clip00.wav\n"
+        "audio/clip02.wav,0,1,low,\naudio/clip02.wav,1,1.5,?,\n"
+        "audio/clip03.wav,,,low,audio/clip02.wav\n"
+    )
+    dataset = mlsp.load_dataset(own_plain)
+    families = pd.factorize(np.array([dataset.original_of(item.id) for item in dataset.items]))[0]
+    assert list(families) == [0, 1, 1, 2, 2, 2]
+    assert "have labelled copies" in " ".join(mlsp.check(own_plain).problems["message"])
+
+
+def test_copies_across_sites_cost_only_the_figure_for_a_new_site(own_plain, caplog):
+    edit_labels(own_plain, lambda table: with_copies(table, site="S0", training_only="yes"))
+    assert "new_site_recall" not in mlsp.train(own_plain, features="texture").scores
+    assert "copy_of ties every site" in caplog.text
+
+
 def test_rows_for_training_only_train_every_fold_and_are_never_scored(own_plain, fits, tmp_path):
     edit_labels(own_plain, lambda table: table.assign(training_only=["x"] * 6 + [""] * 42))
     extra = {f"audio/clip0{row}.wav" for row in range(6)}

@@ -123,6 +123,33 @@ def test_held_out_labels_cannot_change_their_own_predictions(dataset):
     assert not first.predictions[folds == "1"].equals(second.predictions[folds == "1"])
 
 
+def test_predicting_and_measuring_see_nothing_that_was_learned_or_painted(contest):
+    masked, fitted = [], []
+
+    class Spy(mlsp.Plugin):
+        name = "spy"
+
+        def fit(self, recordings, labels):
+            self.ids_ = list(labels.index)
+            return self
+
+        def columns(self):
+            return ["zero"]
+
+        def measure(self, clip):
+            fitted.append(hasattr(self, "ids_"))
+            return [0]
+
+        def transform(self, recordings):
+            masked.extend((r.id in self.ids_, bool(r.mask)) for r in recordings)
+            return super().transform(recordings)
+
+    mlsp.cross_validate(contest, features="spy", folds=2)
+    mlsp.submit(contest, features="spy")
+    assert set(masked) == {(True, True), (True, False), (False, False)}
+    assert fitted == [False] * 16
+
+
 def test_fit_sees_only_training_rows(dataset):
     seen = []
 

@@ -1,5 +1,6 @@
 """The window store keeps all that it may, and gives nothing that is stale."""
 
+import importlib
 import os
 import shutil
 import sqlite3
@@ -43,6 +44,20 @@ def test_nothing_is_scored_twice(scan, audio, model, tmp_path, monkeypatch, chan
         trained.species["threshold"] = 0.9
     scored = count_pieces(monkeypatch)
     assert (scan(audio, trained), scored) == (expected, [])
+
+
+def test_a_model_that_learned_otherwise_has_its_own_scores(scan, audio, model):
+    other = mlsp.load_model(model)
+    other.pipeline.model_.coefficients_[-1] = other.pipeline.model_.coefficients_[-1] + 1
+    assert (np.array(scan(audio)) < scan(audio, other)).all()
+
+
+def test_an_edited_plugin_file_does_not_resume_the_old_ones_scan(plain, tmp_path):
+    (plugin := tmp_path / "mine.py").write_text(PLUGIN)
+    trained = mlsp.train(plain, features="crest", plugins=[plugin], folds=2)
+    before = trained.scorer().version
+    plugin.write_text(PLUGIN.replace("np.abs", "np.square"))
+    assert trained.scorer().version != before
 
 
 def test_one_changed_sample_is_noticed_though_the_size_and_time_are_kept(scan, audio, monkeypatch):
@@ -95,6 +110,14 @@ def test_results_of_outside_code_are_not_kept(scan, audio, plain, tmp_path):
     (plugin := tmp_path / "mine.py").write_text(PLUGIN)
     scan(audio, mlsp.train(plain, features="crest", plugins=[plugin], folds=2))
     assert not (tmp_path / "store").exists()
+
+
+def test_workers_import_a_plugins_module(audio, tmp_path, monkeypatch):
+    (tmp_path / "crest_module.py").write_text(PLUGIN)
+    monkeypatch.syspath_prepend(tmp_path)
+    plugin = importlib.import_module("crest_module").Crest().fit(audio)
+    here, there = (mlsp.map_windows(audio, plugin, processes=p).table() for p in (False, True))
+    assert here.equals(there)
 
 
 def test_a_scan_is_a_query_on_what_map_windows_stored(scan, audio, model, tmp_path, monkeypatch):

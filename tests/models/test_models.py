@@ -154,6 +154,13 @@ def test_a_stack_learns_species_that_each_occur_in_one_group(examples):
     assert auc.micro_auc(labels, model.predict(inputs_of(x=places))) < 0.9
 
 
+def test_any_members_evidence_is_held_out():
+    random = np.random.default_rng(0)
+    inputs, labels = inputs_of(x=random.normal(size=(200, 5))), random.random((200, 3)) < 0.5
+    evidence = Model.build({"name": "knn", "k": 1}).fit_for_stack(inputs, labels)
+    assert auc.micro_auc(labels, evidence[..., 0]) < 0.6
+
+
 def test_a_recordings_own_templates_are_hidden_from_its_evidence():
     random = np.random.default_rng(0)
     inputs, labels = inputs_of(x=random.normal(size=(30, 30))), random.random((30, 2)) < 0.5

@@ -1,5 +1,7 @@
 """scikit-learn's classifiers as the model, and their parameters in ours."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
@@ -7,10 +9,11 @@ from sklearn.ensemble import (
     ExtraTreesClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
+    StackingClassifier,
 )
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -22,6 +25,11 @@ import mlsp
 from helpers import inputs_of
 
 HINTS = "table:hints"
+
+
+class Forgetful(LogisticRegression):
+    def fit(self, rows, present):
+        super().fit(rows, present)
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +59,8 @@ def scores_of(spec, problem):
         MultiOutputClassifier(LogisticRegression()),
         ClassifierChain(LogisticRegression()),
         make_pipeline(StandardScaler(), LogisticRegression()),
+        StackingClassifier([("a", LogisticRegression())], cv=2),
+        Forgetful(),
         make_pipeline(SelectKBest(k=1), RandomForestClassifier(20)),
         GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2, scoring="roc_auc"),
     ],
@@ -84,6 +94,51 @@ def test_a_species_with_no_positive_gets_its_frequency(problem, estimator):
     scores = scores_of(estimator, (rows, labels * [True, False, True]))
     assert set(scores[:, 1]) == {0.5 / 151}
     assert np.corrcoef(scores[:, 2], labels[:, 2])[0, 1] > 0.5
+
+
+def test_unknown_labels_cost_a_multi_output_classifier_nothing(problem):
+    rows, labels = problem
+    known = np.arange(150)[:, None] % 3 != np.arange(3)
+    inputs = replace(inputs_of(x=rows), known=known)
+    wrapped, plain = (
+        mlsp.Model.build(estimator).fit(inputs, labels & known).predict(inputs)
+        for estimator in (MultiOutputClassifier(LogisticRegression()), LogisticRegression())
+    )
+    np.testing.assert_array_equal(wrapped, plain)
+
+
+def test_a_search_inside_the_model_keeps_groups_together(problem):
+    rows, labels = problem
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=GroupKFold(4))
+    model = mlsp.Model.build(search).fit(inputs_of(x=rows, groups=np.arange(150) % 4), labels)
+    assert model.fitted_[0].n_splits_ == 4
+    with pytest.raises(mlsp.MlspError, match="number of groups"):
+        model.fit(inputs_of(x=rows, groups=np.arange(150) % 3), labels)
+
+
+@pytest.mark.parametrize("changes", [{}, {"C": np.inf}])
+def test_logistic_takes_all_that_get_params_gives(problem, changes):
+    theirs = LogisticRegression(**changes)
+    ours = scores_of({"name": "logistic", **theirs.get_params()}, problem)
+    expected = scores_of(make_pipeline(StandardScaler(), theirs), problem)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_a_models_own_mistakes_are_named(plain, tmp_path):
+    class Careless(mlsp.Model):
+        name = "careless"
+        scale: float = 1.0
+
+        def learn(self, inputs, labels):
+            self.usual = labels.mean(axis=0)
+
+        def infer(self, inputs):
+            return np.tile(self.scale * self.usual, (len(inputs), 1))
+
+    with pytest.raises(mlsp.MlspError, match="from 0 to 1"):
+        mlsp.cross_validate(plain, model=Careless(scale=-1), features=HINTS)
+    with pytest.raises(mlsp.MlspError, match="keeps usual"):
+        mlsp.train(plain, tmp_path / "m", model=Careless, features="texture")
 
 
 def test_the_seed_reaches_an_unseeded_estimator(plain):
@@ -131,6 +186,7 @@ def test_a_record_names_the_estimator_and_asks_for_it_again(plain, tmp_path):
     [
         (Ridge(), "is a regressor"),
         (LogisticRegression, r"as in LogisticRegression\(\)"),
+        (OneVsRestClassifier(make_pipeline(mlsp.make_plugin("mfcc"), LinearSVC())), "first step"),
         (StandardScaler(), "not a scikit-learn classifier"),
         (LogisticRegression(C=-1), r"LogisticRegression\(C=-1\) failed.*'C'"),
         ({"name": "lightgbm", "num_leafs": 4}, "no parameter 'num_leafs'. Did you mean 'num_lea"),
@@ -139,7 +195,7 @@ def test_a_record_names_the_estimator_and_asks_for_it_again(plain, tmp_path):
         ({"name": "random-forest", "criterion": "best"}, "'criterion'"),
         ({"name": "knn", "metric": len}, "own estimator"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_mistakes_are_named(plain, model, message):
     with pytest.raises(mlsp.MlspError, match=message):
@@ -199,9 +255,10 @@ def test_logistic_and_knn_take_them_too(problem):
     np.testing.assert_allclose(scores_of({"name": "knn", **named}, problem), with_prior, atol=1e-6)
 
 
-def test_an_l1_penalty_is_sparse_in_every_scikit_learn(problem):
+@pytest.mark.parametrize("sparse", [{"penalty": "l1"}, {"l1_ratio": 1}])
+def test_an_l1_penalty_is_sparse_in_every_scikit_learn(problem, sparse):
     rows, labels = problem
-    model = mlsp.Model.build({"name": "logistic", "penalty": "l1", "c": 0.05})
+    model = mlsp.Model.build({"name": "logistic", "c": 0.05, **sparse})
     fitted = model.fit(inputs_of(x=rows), labels).fitted_[0]
     assert np.flatnonzero(fitted[:-1]).tolist() == [0, 3]
 

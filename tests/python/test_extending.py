@@ -77,6 +77,10 @@ def test_a_layout(example, tmp_path, cli):
         "test-16.wav,mid",
         "test-17.wav,high",
     ]
+    (tmp_path / "s.csv").rename(tmp_path / "first.csv")
+    again = [sys.executable, "-m", "mlsp", "submit", data, "-o", tmp_path / "again.csv"]
+    subprocess.run([*again, "--recipe", tmp_path / "s.record.json"], check=True)
+    assert (tmp_path / "again.csv").read_text() == (tmp_path / "first.csv").read_text()
     # A model does not need the file of the layout that it learned from.
     cli("train", data, "--plugin", plugin, "-o", tmp_path / "m")
     assert mlsp.load_model(tmp_path / "m").plugins == ()
@@ -121,6 +125,43 @@ def test_absent_differs_from_unexamined(tmp_path):
         "a.wav@2-3": "+-",
         "a.wav@5-6": "+?",
     }
+
+
+def test_a_recording_is_one_however_a_format_spells_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    audio = write(Path("data/a.wav"), song([], seconds=2))
+    Path("data/a.part").write_text("PART")
+
+    class Mixed(mlsp.AnnotationFormat):
+        name, suffix = "mixed", ".part"
+
+        def matches(self, text):
+            return text == "PART"
+
+        def read(self, path, index):
+            events = [
+                mlsp.Event(audio, "0.2", "0.4", 22961),
+                mlsp.Event(str(audio.resolve()), *late),
+            ]
+            return mlsp.Events.of(events, [audio, audio.resolve()])
+
+    late = 1.2, 1.4, "Owl"
+    assert states(mlsp.load_dataset("data", window=1)) == {"a.wav@0-1": "+-", "a.wav@1-2": "-+"}
+    late = np.nan, 1.4, "Owl"
+    with pytest.raises(mlsp.MlspError, match=r"a\.part: nan to 1\.4 s"):
+        mlsp.load_dataset("data")
+
+
+def test_a_set_keeps_only_its_own_changes_to_the_front_end(example):
+    spec = {
+        "plugins": [str(example("FrontEnd"))],
+        "front_end": {"name": "linear", "spectrogram": {"hop": 0.01}},
+        "features": {"texture": {}, "background": {"front_end": {"rows": 8}}},
+        "model": "knn",
+    }
+    moved = mlsp.Recipe.from_spec(spec).at({"front_end.spectrogram.hop": 0.02})
+    found = [plugin.front_end for plugin in moved.features.values()]
+    assert [(each.rows, each.spectrogram.hop) for each in found] == [(32, 0.02), (8, 0.02)]
 
 
 def test_a_front_end(example, plain, tmp_path, cli):

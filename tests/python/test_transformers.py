@@ -136,6 +136,7 @@ def test_the_splitter_gives_the_folds_of_cross_validation(dataset, paths):
     for given, names in (
         (np.zeros((36, 2)), ids),
         (paths[::-1], ids[::-1]),
+        ([f"elsewhere/{path.name}" for path in paths[::-1]], ids[::-1]),
         (dataset.labelled[::-1], ids[::-1]),
         (everything, everything.index),
     ):
@@ -144,6 +145,32 @@ def test_the_splitter_gives_the_folds_of_cross_validation(dataset, paths):
         assert [set(names[train]) for train, _ in splits] == [set(ids) - own for own in expected]
     with pytest.raises(mlsp.MlspError, match="7 rows"):
         list(splitter.split(np.zeros((7, 2))))
+
+
+def test_shuffled_rows_are_matched_or_refused(contest):
+    splitter = mlsp.Folds(contest, folds=2)
+    table = splitter.dataset.labels[::-1]
+    numbered = table.set_axis(table.index.astype(int))
+    assert [list(test) for _, test in splitter.split(numbered)] == [
+        list(test) for _, test in splitter.split(table)
+    ]
+    with pytest.raises(mlsp.MlspError, match="cannot be matched"):
+        list(splitter.split(table.reset_index(drop=True)[::-1]))
+
+
+def test_a_redefined_helper_is_noticed(paths):
+    notebook = {"mlsp": mlsp, "__name__": "__main__"}
+    plugin = """
+class Helped(mlsp.Plugin):
+    name = "helped"
+    def columns(self): return ["x"]
+    def measure(self, clip): return [helper()]
+"""
+    found = []
+    for cell in (plugin + "def helper(): return 1", "N = 2\ndef helper(): return N", "N = 3"):
+        exec(cell, notebook)
+        found.append(notebook["Helped"]().fit_transform(paths[:1]).item())
+    assert found == [1, 2, 3]
 
 
 def test_without_data_it_stratifies_and_keeps_groups():

@@ -96,6 +96,8 @@ class FrontEnd(Component):
                     "its frequencies."
                 )
         values, seconds = np.array(image.values, np.float32), image.seconds
+        if not self.is_own_code() and not (values >= 0).all():
+            raise MlspError(f"The front end {self.name!r} must measure power: 0 or more, not dB.")
         frame_power = values.mean(axis=0)
         is_sound = frame_power > _FLOOR * frame_power.mean()
         if image.is_sound is not None:

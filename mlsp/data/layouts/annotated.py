@@ -180,9 +180,8 @@ def _usable(events: list[Event], file: Path, problems: Problems) -> list[Event]:
     seconds = probe(file).seconds
     for event in events:
         if event.start < 0 or event.end < event.start:
-            problems.errors.append(
-                f"{event.source}: {event.start:g} to {event.end:g} s runs backwards."
-            )
+            cause = "runs backwards" if event.end < event.start else "starts before the recording"
+            problems.errors.append(f"{event.source}: {event.start:g} to {event.end:g} s {cause}.")
     if late := [event for event in events if event.start >= seconds]:
         problems.warnings.append(
             f"{late[0].source}: {len(late)} boxes start after {file.name} ends at {seconds:.2f} s, "

@@ -12,11 +12,13 @@ Conventions
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
 
 from mlsp._plumbing.component import Component
+from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.plugin_files import blaming
 
 DEFAULT_METRIC = "micro_auc"
@@ -61,7 +63,10 @@ class Metric(Component):
     def of(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """``score``, with any failure traced to its file."""
         with blaming(self):
-            return float(self.score(truth, scores))
+            value = self.score(truth, scores)
+        if not isinstance(value, Real):
+            raise MlspError(f"The metric {self.name!r} must give one number, not {value!r}.")
+        return float(value)
 
     def merit(self, values: np.ndarray | Sequence[float]) -> np.ndarray:
         """Values turned so that the best is the greatest, and an undefined one the least."""
