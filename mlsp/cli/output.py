@@ -64,8 +64,8 @@ def show_evaluation(
     if as_json:
         show_json(
             {
-                "metric": chosen,
                 **result.scores,
+                "metric": chosen,
                 f"{chosen}_interval": [low, high],
                 **extra,
                 "per_species": species,
@@ -90,7 +90,7 @@ def show_leaderboard(board: "Leaderboard", as_json: bool) -> None:
             }
         )
         return
-    show_table(board.table, f"Ranked by {board.metric}")
+    show_table(board.table)
     if len(board.invalid):
         show_table(board.invalid, "Invalid files")
     for note in board.notes:

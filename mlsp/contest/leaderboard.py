@@ -44,7 +44,7 @@ class Leaderboard(Shown):
         return self.files
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
-        return " ".join([f"Ranked by {self.metric}.", *self.notes]), [self.table, self.invalid]
+        return " ".join(self.notes), [self.table, self.invalid]
 
 
 def submission_files(folder: PathLike) -> list[Path]:
@@ -125,6 +125,8 @@ def leaderboard(
     entries = {name: frame.loc[order] for name, frame in entries.items()}
     is_public = _public_part(key, order, seed)
     notes = [f"{is_public.sum()} recordings are public, and {(~is_public).sum()} private."]
+    if metric:
+        notes.append(f"Ranked by {ranked_by}.")
     with workers(jobs):
         scores = [frame.to_numpy() for frame in entries.values()]
         table = rank_entries(
