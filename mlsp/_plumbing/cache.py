@@ -41,7 +41,7 @@ def digest(*parts: object) -> str:
     for part in parts:
         if isinstance(part, np.ndarray):
             hasher.update(repr((part.dtype, part.shape)).encode())
-            hasher.update(np.ascontiguousarray(part).tobytes())
+            hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         else:
             hasher.update(repr(part).encode() + b"\0")
     return hasher.hexdigest()[:32]

@@ -101,13 +101,28 @@ class Component:
 
     def cache_key(self, *only: str) -> str:
         """The class and its parameters, or ``only`` some. No subclass shares its parent's key."""
+        if (key := self._derived.get(only)) is not None:
+            return str(key)
         parameters = {
-            key: value.cache_key() if isinstance(value, Component) else value
-            for key, value in self.parameter_values().items()
+            name: value.cache_key() if isinstance(value, Component) else value
+            for name, value in self.parameter_values().items()
             # mlsp cannot tell which of an outside class's parameters matter.
-            if key in only or not only or not self.is_own_code()
+            if name in only or not only or not self.is_own_code()
         }
-        return f"{self.code_key()} {parameters!r}"
+        key = f"{self.code_key()} {parameters!r}"
+        if self.is_built_in():  # Another's key also follows the functions that it calls.
+            self._derived[only] = key
+        return key
+
+    @functools.cached_property
+    def _derived(self) -> dict[object, Any]:
+        """What follows from the parameters, and would otherwise be worked out for every clip."""
+        return {}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.parameter_types():
+            vars(self).pop("_derived", None)
+        super().__setattr__(name, value)
 
     @classmethod
     def code_key(cls) -> str:
@@ -124,7 +139,10 @@ class Component:
 
     def is_built_in(self) -> bool:
         """Whether this and all its parts are mlsp's own code, whose results may be kept on disk."""
-        return self.is_own_code() and all(part.is_built_in() for part in self._parts())
+        if "is_built_in" not in self._derived:
+            parts_are = all(part.is_built_in() for part in self._parts())
+            self._derived["is_built_in"] = self.is_own_code() and parts_are
+        return bool(self._derived["is_built_in"])
 
     @classmethod
     def check_named(cls) -> None:

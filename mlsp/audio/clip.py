@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 
 from mlsp._plumbing import cache
-from mlsp._plumbing.files import file_digest
+from mlsp._plumbing.files import file_digest, stamp
 from mlsp.audio import decode, memo
 from mlsp.audio.channels import mix_channels
 from mlsp.audio.info import Decoded, spans_text
@@ -73,6 +73,8 @@ class Clip:
     def __post_init__(self) -> None:
         if isinstance(self.path, str):
             object.__setattr__(self, "path", Path(self.path))
+        if isinstance(self.channels, list):
+            object.__setattr__(self, "channels", tuple(self.channels))
 
     @classmethod
     def from_samples(cls, samples: np.ndarray, sample_rate: int, *, cached: bool = False) -> "Clip":
@@ -107,14 +109,21 @@ class Clip:
 
     def is_silent(self) -> bool:
         """Whether the audio is digital silence."""
-        return bool(memo.remember(self, "silent", lambda: np.array(not self.samples().any())))
+
+        def compute() -> np.ndarray:
+            samples = self.samples()
+            return np.array(
+                not (samples[:_SILENCE].any() or samples.any())
+            )  # Most start with sound.
+
+        return bool(memo.remember(self, "silent", compute))
 
     def identity(self) -> str:
         """A digest of the audio's content."""
         if self.decoded:
             return self.decoded.digest
         assert self.path is not None
-        return cache.digest(file_digest(self.path), self.span(), *self.channels or ())
+        return _identity(self.path, stamp(self.path), self.start, self.end, self.channels)
 
     def excerpt(self, first: int, last: int) -> "Clip":
         """The samples from ``first`` up to ``last``, counted as ``span`` counts them."""
@@ -185,6 +194,14 @@ class Clip:
         if level > 0:
             samples *= LEVEL_RMS / level
         return samples
+
+
+@functools.lru_cache(maxsize=2**16)
+def _identity(
+    path: Path, _stamp: object, start: float, end: float | None, channels: tuple[int, ...] | None
+) -> str:
+    """Every use of the cache asks for this."""
+    return cache.digest(file_digest(path), Clip(path, start, end).span(), *channels or ())
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -99,21 +98,13 @@ class Plugin(Transformer):
 
         Only built-in plugins are cached on disk: mlsp cannot tell when another's code has changed.
         """
-        unfitted, settings, files, is_built_in = self._measuring
+        if "measuring" not in self._derived:
+            self._derived["measuring"] = self.clone(), self.cache_key(), self.files()
+        unfitted, settings, files = self._derived["measuring"]
         clip, key = recording.audio, f"{settings} {[file_digest(file) for file in files]}"
         return memo.remember(
-            clip, key, lambda: np.array(copy.copy(unfitted).measure(clip)), disk=is_built_in
+            clip, key, lambda: np.array(copy.copy(unfitted).measure(clip)), disk=self.is_built_in()
         )
-
-    @functools.cached_property
-    def _measuring(self) -> tuple[Plugin, str, list[Path], bool]:
-        """What ``measured`` would otherwise work out again for every window of a scan."""
-        return self.clone(), self.cache_key(), self.files(), self.is_built_in()
-
-    def __setattr__(self, key: str, value: object) -> None:
-        if key in self.parameter_types():
-            vars(self).pop("_measuring", None)
-        super().__setattr__(key, value)
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
         """Do the work that needs no labels, while the recording's audio is decoded anyway."""

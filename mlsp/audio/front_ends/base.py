@@ -95,7 +95,9 @@ class FrontEnd(Component):
                     f"The front end {self.name!r} must measure an Image, with a row for each of "
                     "its frequencies."
                 )
-        values, seconds = np.array(image.values, np.float32), image.seconds
+        # Ours measure into new arrays, which may be changed in place.
+        values = np.array(image.values, np.float32, copy=None if self.is_own_code() else True)
+        seconds = image.seconds
         if not self.is_own_code() and not (values >= 0).all():
             raise MlspError(f"The front end {self.name!r} must measure power: 0 or more, not dB.")
         frame_power = values.mean(axis=0)
