@@ -36,6 +36,13 @@ def classes_from(path: Path) -> list[type[Component]]:
     return [kind for kind in named if plugin_file(kind) == path.resolve()]
 
 
+def files_defining(parts: Iterable[Component]) -> list[Path]:
+    """The users' files that define these components, those inside them, or their parents."""
+    inner = (component for part in parts for component in part.components())
+    files = (plugin_file(kind) for each in inner for kind in reversed(type(each).__mro__))
+    return list(dict.fromkeys(filter(None, files)))
+
+
 def plugin_file(kind: type) -> Path | None:
     """The user's file that defined a class, if one did."""
     module = sys.modules.get(kind.__module__)

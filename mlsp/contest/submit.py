@@ -109,8 +109,8 @@ def submit(
             f"{dataset.path} has no hidden recordings to predict. Label those with ?, "
             "or make a contest with mlsp split."
         )
-    if resolved.path and resolved.path.suffix.lower() == ".json":
-        like, wide = as_recorded(resolved.path, dataset, like, wide)
+    if resolved.record:
+        like, wide = as_recorded(resolved.record, dataset, like, wide)
     tabulate = _tabulator(dataset, like, wide)
     tabulate(pd.DataFrame(0.0, [item.id for item in hidden], dataset.species))  # Fails early.
     path = None if output is None else _new_path(Path(output), dataset, resolved)

@@ -17,7 +17,6 @@ from mlsp._plumbing.display import Shown
 from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.parallel import workers
 from mlsp._plumbing.plugin_files import classes_from
-from mlsp._plumbing.roles import Role
 from mlsp.audio.clip import USABLE_SHARE_OF_RATE
 from mlsp.data.formats.base import AnnotationFormat
 from mlsp.data.layouts.base import Layout
@@ -147,7 +146,7 @@ class TrainedModel(Shown):
 
     def networks(self) -> list[Path]:
         """The pretrained networks that the model's plugins read."""
-        return [file for part in self.pipeline.fitted_parts() for file in part.files(Role.NETWORK)]
+        return self.scorer().networks()
 
     def to_bytes(self) -> bytes:
         """The content of the model's file."""

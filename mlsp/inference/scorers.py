@@ -101,14 +101,16 @@ class Scorer:
         described = json.dumps(content, sort_keys=True)
         return cache.digest(HEARING_VERSION, type(self).__name__, code, described, *arrays)
 
+    def networks(self) -> list[Path]:
+        return [file for part in self.parts() for file in part.files(Role.NETWORK)]
+
     def shipment(self) -> Shipment:
-        networks = [file for part in self.parts() for file in part.files(Role.NETWORK)]
         return Shipment(
             type(self),
             state.dumps("scorer", {}, self.fitted),
             [kind.__module__ for kind in self._outside_classes()],
             [file.resolve() for file in self.plugin_files],
-            [file.resolve() for file in networks],
+            [file.resolve() for file in self.networks()],
             cache.code_version(),
         )
 

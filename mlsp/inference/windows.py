@@ -13,7 +13,7 @@ from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import workers
-from mlsp._plumbing.plugin_files import plugin_file
+from mlsp._plumbing.plugin_files import files_defining
 from mlsp.bags.segmenter import Segmenter
 from mlsp.data.layouts.base import WINDOW_SECONDS
 from mlsp.inference.finding import find_files, open_files
@@ -136,8 +136,7 @@ def _as_scorer(given: Any) -> Scorer:
         raise MlspError(
             f"A scorer is a model from load_model, a fitted plugin or a segmenter, not a {kind}."
         )
-    kinds = (each for part in given.components() for each in reversed(type(part).__mro__))
-    files = list(dict.fromkeys(filter(None, map(plugin_file, kinds))))
+    files = files_defining([given])
     if isinstance(given, Plugin):
         return FeatureScorer(given.fitted_extractor(), files)
     return SegmentScorer(given, files)

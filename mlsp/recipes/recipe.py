@@ -153,6 +153,11 @@ class Recipe:
             "grid": self.grid,
         }
 
+    @property
+    def record(self) -> Path | None:
+        """The submission's record that it was read from, if it was."""
+        return self.path if self.path and self.path.suffix.lower() == ".json" else None
+
     def needs(self) -> set[str]:
         """What the features and the model need of the data."""
         needs = {need for plugin in self.features.values() for need in plugin.needs}

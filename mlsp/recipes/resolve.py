@@ -10,7 +10,7 @@ from typing import Any
 
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, path_list
-from mlsp._plumbing.plugin_files import classes_from, plugin_file
+from mlsp._plumbing.plugin_files import classes_from, files_defining
 from mlsp._plumbing.roles import Role
 from mlsp.bags.supervised import DEFAULT_SEGMENTER, PixelForest
 from mlsp.data.dataset import Dataset, analysis_rate
@@ -103,10 +103,9 @@ def _as_asked(
     sets = named_sets(features, chosen.features, chosen.front_end) if features else {}
     if model is not None:
         built = Model.build(model)
-        is_a_record = chosen.path is not None and chosen.path.suffix.lower() == ".json"
-        if is_a_record and repr(built) != repr(chosen.model):
+        if chosen.record and repr(built) != repr(chosen.model):
             log.warning("%s was made with another model: %r.", chosen.path, chosen.model)
-        name = chosen.name if is_a_record else f"{chosen.name}-{built.name}"
+        name = chosen.name if chosen.record else f"{chosen.name}-{built.name}"
         chosen = replace(chosen, name=name, features=sets or chosen.features).with_model(built)
         if not (chosen.features or any(part.reads for part in built.walk())) and built.sees("*"):
             raise MlspError(f"The recipe {chosen.name} has no features for a model. Name some.")
@@ -152,24 +151,20 @@ def _refuse_idle_settings(recipe: Recipe, features: dict[str, Plugin]) -> None:
 
 
 def _warn_of_unused_plugins(recipe: Recipe) -> None:
-    used = _files_in_use(recipe)
+    used = files_defining(recipe.parts())
     for file in recipe.plugins:
         names = [kind.name for kind in classes_from(file) if issubclass(kind, Plugin)]
         if names and file.resolve() not in used:
             log.warning("The plugins of %s are not used. Name %s in --features.", file, some(names))
 
 
-def _files_in_use(recipe: Recipe) -> list[Path]:
-    """The users' files that define the recipe's parts, or their parents."""
-    parts = (inner for part in recipe.parts() for inner in part.components())
-    files = (plugin_file(kind) for part in parts for kind in reversed(type(part).__mro__))
-    return list(dict.fromkeys(filter(None, files)))
-
-
 def _plugin_files(recipe: Recipe) -> tuple[Path, ...]:
     """Those that were named, and those that an object's class came from."""
     named = {file.resolve() for file in recipe.plugins}
-    return (*recipe.plugins, *(file for file in _files_in_use(recipe) if file not in named))
+    return (
+        *recipe.plugins,
+        *(file for file in files_defining(recipe.parts()) if file not in named),
+    )
 
 
 def _default(holds: set[str], has_features: bool, has_model: bool, has_network: bool) -> str:
