@@ -25,7 +25,8 @@ _uncached: weakref.WeakKeyDictionary[object, dict[str, np.ndarray]] = weakref.We
 
 def briefly(clip: Clip, what: str, compute: Callable[[], _Result]) -> _Result:
     """Keep a large result only until this thread turns to another clip."""
-    owner = clip.identity() if clip.cached else _owner(clip)
+    # Weakly, as a window's samples would keep alive all the audio that was decoded with them.
+    owner = clip.identity() if clip.cached else weakref.ref(_owner(clip))
     if getattr(_recent, "owner", None) != owner:
         _recent.owner, _recent.results = owner, {}
     results: dict[tuple[int, str], Any] = _recent.results

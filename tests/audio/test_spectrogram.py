@@ -1,9 +1,12 @@
+import weakref
+
 import librosa
 import numpy as np
 import pytest
 
 from helpers import RATE, clip_of, song, tone
 from mlsp.audio import noise
+from mlsp.audio.clip import Clip
 from mlsp.audio.filter_bank import FilterBank, mel_edges, triangular_bands
 from mlsp.audio.front_ends.bands import Bands
 from mlsp.audio.spectrogram import CONTEST_2013, PAPER_2012
@@ -95,3 +98,11 @@ def test_silence_is_masked_and_keeps_its_time():
     assert 4 < level.seconds[frame] < 4.1
     assert level.seconds[~level.is_sound][[0, -1]] == pytest.approx([1, 3], abs=0.05)
     assert (np.diff(level.seconds) > 0).all()
+
+
+def test_a_finished_window_does_not_keep_its_audio_alive():
+    decoded = np.random.default_rng(0).normal(size=32_000).astype(np.float32)
+    watched = weakref.ref(decoded)
+    PAPER_2012.of(Clip.from_samples(decoded[:8_000], 16_000))
+    del decoded
+    assert watched() is None
