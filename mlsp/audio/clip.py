@@ -2,9 +2,11 @@
 
 import functools
 import logging
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import soxr
 
@@ -190,7 +192,7 @@ class Clip:
             samples = soxr.resample(samples, self.native_rate, self.rate)
         if not len(samples):
             return np.zeros(1, np.float32)
-        level = np.sqrt(np.square(samples).mean())
+        level = cv2.norm(samples) / math.sqrt(len(samples))
         if level > 0:
             samples *= LEVEL_RMS / level
         return samples

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
+from mlsp._numeric.jit import compiled
 from mlsp._plumbing import limits
 from mlsp._plumbing.component import Component
 from mlsp.audio import memo
@@ -96,15 +97,23 @@ class Spectrogram(Component):
             samples = np.pad(samples, (0, window - len(samples)))
         periodic = (np.hanning if self.taper == "hann" else np.hamming)(window + 1)[:-1]
         taper = (periodic * 2 / periodic.sum()).astype(np.float32)  # A full-scale sine reads 1.
-        frames = np.lib.stride_tricks.sliding_window_view(samples, window)[::hop]
-        tapered = np.zeros((min(max(2**17 // length, 1), len(frames)), length), np.float32)
+        frames = 1 + (len(samples) - window) // hop
+        tapered = np.zeros((min(max(2**17 // length, 1), frames), length), np.float32)
         pieces = []
-        for first in range(0, len(frames), len(tapered)):  # Pieces that stay in the cache.
-            piece = frames[first : first + len(tapered)]
-            np.multiply(piece, taper, out=tapered[: len(piece), :window])
-            pieces.append(reduce(cv2.dft(tapered[: len(piece)], flags=cv2.DFT_ROWS)).T)
-        image = np.empty((len(pieces[0]), len(frames)), np.float32)
+        for first in range(0, frames, len(tapered)):  # Pieces that stay in the cache.
+            piece = tapered[: frames - first]
+            _cut_frames(samples[first * hop :], hop, taper, piece)
+            pieces.append(reduce(cv2.dft(piece, flags=cv2.DFT_ROWS)).T)
+        image = np.empty((len(pieces[0]), frames), np.float32)
         return np.concatenate(pieces, axis=1, out=image)
+
+
+@compiled
+def _cut_frames(samples: np.ndarray, hop: int, taper: np.ndarray, frames: np.ndarray) -> None:
+    for number, frame in enumerate(frames):
+        stretch = samples[number * hop :]
+        for at in range(len(taper)):
+            frame[at] = stretch[at] * taper[at]
 
 
 def _magnitudes(packed: np.ndarray) -> np.ndarray:
