@@ -112,7 +112,8 @@ def leaderboard() -> None:
     random = np.random.default_rng(0)
     truth, public = random.random((323, 19)) < 0.06, np.arange(323) % 3 == 0
     entries = [((truth + 3 * random.random(truth.shape)) / 4).round(3) for _ in range(100)]
-    ours, table = timed(lambda: rank_entries(truth, entries, public, False, 1000, 0), 2)
+    metric = mlsp.Metric.build("micro_auc")
+    ours, table = timed(lambda: rank_entries(metric, truth, entries, public, False, 1000, 0), 2)
 
     def peer(scores: np.ndarray) -> list[float]:
         bounds = []
