@@ -12,7 +12,7 @@ import numpy as np
 import scipy.fft
 
 from mlsp._numeric.simd import LANES, aligned_zeros
-from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, integrate, match_blocks
+from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, cut_block, integrate, match_blocks
 
 _SMALLEST_BLOCK = 128
 _BLOCK_TO_WIDTH = 6  # Shorter blocks overlap too much, and longer ones overflow the cache.
@@ -100,6 +100,7 @@ class _Group:
 
     def match(self, images: Sequence[np.ndarray]) -> np.ndarray:
         narrowest = self.layout[:, 1].min()
+        images = [np.ascontiguousarray(image, np.float32) for image in images]
         cuts = [
             (index, start)
             for index, image in enumerate(images)
@@ -116,7 +117,7 @@ class _Group:
             batch = cuts[first : first + LANES]
             starts, lengths = np.zeros((2, LANES), np.int64)
             for lane, (index, start) in enumerate(batch):
-                _cut_block(images[index], start, cut_blocks[lane])
+                cut_block(images[index], start, cut_blocks[lane])
                 starts[lane], lengths[lane] = start, images[index].shape[1]
             blocks = np.ascontiguousarray(cut_blocks.transpose(1, 2, 0))
             transformed = scipy.fft.rfft(blocks, axis=1).transpose(1, 0, 2)
@@ -148,12 +149,3 @@ def _unit_spectrum(patch: np.ndarray, block: int) -> np.ndarray:
     norm = np.linalg.norm(centred) if np.ptp(patch) > 0 else np.inf
     scaled = (centred.T / (norm * block)).astype(np.float32)
     return np.ascontiguousarray(scipy.fft.rfft(scaled, block, axis=0)).view(np.float32).ravel()
-
-
-def _cut_block(image: np.ndarray, start: int, out: np.ndarray) -> None:
-    """Copy one block, centred and scaled to a peak of 1 so that float32 keeps its detail."""
-    piece = image[:, start : start + out.shape[1]]
-    out[:, : piece.shape[1]] = piece
-    out[:, piece.shape[1] :] = piece.mean(axis=1, keepdims=True)
-    out -= out.mean()
-    out /= max(out.max(), -out.min()) or 1

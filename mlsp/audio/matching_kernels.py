@@ -20,6 +20,24 @@ FLAT = 1e-6
 
 
 @compiled
+def cut_block(image: np.ndarray, start: int, out: np.ndarray) -> None:
+    """Copy one block, centred and scaled to a peak of 1 so that float32 keeps its detail."""
+    width = min(image.shape[1] - start, out.shape[1])
+    mean, lowest, highest = 0.0, np.inf, -np.inf
+    for row in range(len(out)):
+        pixels, total = image[row, start : start + width], 0.0
+        for frame in range(width):
+            out[row, frame] = value = pixels[frame]
+            total, lowest, highest = total + value, min(lowest, value), max(highest, value)
+        out[row, width:] = total / width
+        mean += total / width / len(out)
+    scale = np.float32(1 / max(highest - mean, mean - lowest) if highest > lowest else 0)
+    flat, centre = out.reshape(-1), np.float32(mean)
+    for at in range(len(flat)):
+        flat[at] = (flat[at] - centre) * scale
+
+
+@compiled
 def integrate(blocks: np.ndarray, integrals: np.ndarray) -> None:
     """Integral images of (row, frame, lane) blocks and of their squares, interleaved."""
     for row in range(blocks.shape[0]):

@@ -9,6 +9,7 @@ import scipy.fft
 from pydantic import Field
 
 from mlsp._numeric.jit import compiled
+from mlsp._numeric.simd import LANES, load, store
 from mlsp._plumbing import limits
 from mlsp._plumbing.component import Component
 from mlsp.audio import memo
@@ -91,7 +92,7 @@ class Spectrogram(Component):
         OpenCV's FFT is three times as fast as scipy's. It packs a spectrum as the value at 0 Hz,
         each row's real and imaginary part, and then the value at Nyquist.
         """
-        samples = clip.samples()
+        samples = np.ascontiguousarray(clip.samples(), np.float32)
         window, hop, length = self.sizes(clip.rate)
         if len(samples) < window:
             samples = np.pad(samples, (0, window - len(samples)))
@@ -110,10 +111,13 @@ class Spectrogram(Component):
 
 @compiled
 def _cut_frames(samples: np.ndarray, hop: int, taper: np.ndarray, frames: np.ndarray) -> None:
-    for number, frame in enumerate(frames):
-        stretch = samples[number * hop :]
-        for at in range(len(taper)):
-            frame[at] = stretch[at] * taper[at]
+    whole = len(taper) // LANES * LANES
+    for frame in range(len(frames)):
+        start, target = frame * hop, frame * frames.shape[1]
+        for at in range(0, whole, LANES):
+            store(frames, target + at, load(samples, start + at) * load(taper, at))
+        for at in range(whole, len(taper)):
+            frames[frame, at] = samples[start + at] * taper[at]
 
 
 def _magnitudes(packed: np.ndarray) -> np.ndarray:
