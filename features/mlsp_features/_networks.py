@@ -1,5 +1,6 @@
 """Running a pretrained ONNX or TFLite network on one window of audio."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +39,8 @@ def _choose(names: list[str], outputs: list[int], tensor: str | None, fallback: 
 
 
 def _open_onnx(path: Path, tensor: str | None) -> Network:
+    # Its official builds report on their use to Microsoft, unless this is set before the import.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     runtime = import_extra("onnxruntime", "embedding")
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
