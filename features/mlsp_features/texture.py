@@ -33,9 +33,7 @@ class Texture(Banded):
     def measure(self, clip: Clip) -> np.ndarray:
         level = self.front_end.level(clip).heard
         quantiles = row_quantiles(blur(level, 0.5, 0.5), _QUANTILES)
-        envelopes = _grouped(
-            np.log1p(self.front_end.power(clip).heard / self.front_end.noise(clip)[:, 1:])
-        )
+        envelopes = _grouped(self.front_end.fine_level(clip).heard)
         envelopes -= envelopes.mean(axis=1, keepdims=True)
         length = max(2048, 1 << (envelopes.shape[1] - 1).bit_length())
         spectra = np.square(np.abs(scipy.fft.rfft(envelopes, length))) / envelopes.shape[1]

@@ -15,6 +15,7 @@ class Role(Enum):
     FILE = auto()
     NETWORK = auto()
     FEATURE_SET = auto()
+    FEATURE_SETS = auto()
 
 
 def _as_text(value: object) -> object:
@@ -25,3 +26,4 @@ def _as_text(value: object) -> object:
 FileName = Annotated[str | None, BeforeValidator(_as_text), Role.FILE]
 NetworkFile = Annotated[str | None, BeforeValidator(_as_text), Role.NETWORK]
 FeatureSetName = Annotated[str | None, Role.FEATURE_SET]
+FeatureSetNames = Annotated[tuple[str, ...], Role.FEATURE_SETS]

@@ -1,5 +1,6 @@
 """Kernel ridge regression for all species at once."""
 
+import math
 from typing import Annotated, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from mlsp.plugin.inputs import Inputs
 
 _FEWEST_COLUMNS_FOR_COSINE = 8
 _SQUEEZE = 3
+_LARGEST_EXPONENT = 50
 
 
 class KernelRidge(Model):
@@ -20,7 +22,11 @@ class KernelRidge(Model):
 
     Each feature set is scaled to a mean squared length of 1, so that all count equally. With the
     ``cosine`` metric, columns are standardised and then each row is centred and made unit length;
-    a set of under 8 columns is only standardised. With ``rank``, columns become their ranks.
+    a set of under 8 columns is only standardised. With ``angle``, rows are only made unit length,
+    which suits an embedding. With ``rank``, columns become their ranks.
+
+    Unit length makes pure noise as strong as a call. With ``softness``, a row that is shorter than
+    so many median rows stays short, the kernel is exp(gamma x·y) - 1, and a row of zeros scores 0.
 
     ``within`` names a one-hot set, such as the site: recordings that differ in it are half as
     alike. ``balance`` divides each species' targets by the root of its count, and fits no
@@ -29,11 +35,17 @@ class KernelRidge(Model):
 
     name = "kernel-ridge"
 
-    metric: Literal["cosine", "rank"] = "cosine"
+    metric: Literal["cosine", "angle", "rank"] = "cosine"
     gamma: NonNegativeFloat = 2.0
     penalty: Annotated[float, Field(ge=1e-3)] = 0.3
+    softness: Annotated[float, Field(ge=0, le=3)] = 0.0
     balance: bool = False
     within: FeatureSetName = None
+
+    def idle_settings(self) -> str | None:
+        return (
+            "softness does not apply to ranks" if self.softness and self.metric == "rank" else None
+        )
 
     def handles_unknown(self) -> bool:
         return True
@@ -69,13 +81,18 @@ class KernelRidge(Model):
                 scaler = Scaler(kind="rank" if self.metric == "rank" else "standard").fit(values)
                 spread = scaler.transform(values).var(axis=0).sum()
                 self.scalers_[name], self.lengths_[name] = scaler, float(np.sqrt(spread) or 1)
+        if self.softness:
+            self.median_lengths_ = {
+                name: float(np.median(np.linalg.norm(self._rows(inputs, name, True), axis=1)))
+                for name in self.scalers_
+            }
         landmarks = choose_landmarks(labels, inputs.seed)
         self.points_ = self._points(inputs)[landmarks]
         self.categories_ = self._categories(inputs)[landmarks]
         counts = np.maximum(inputs.count(labels), 1)
         self.target_scale_ = np.sqrt(counts) if self.balance else np.ones(len(counts))
         targets = labels / self.target_scale_
-        if self.balance:
+        if self.balance and not self.softness:
             targets -= inputs.count(targets).sum() / inputs.count(inputs.known_cells(labels)).sum()
         solution = RidgeSolution(
             self._kernel(inputs),
@@ -92,17 +109,36 @@ class KernelRidge(Model):
         names = [name for name in self.scalers_ if name != self.within] or list(self.scalers_)
         blocks = []
         for name in names:
-            block = self.scalers_[name].transform(inputs.sets[name].values)
             seen = ~inputs.own_columns(name) if hide_own else True
-            if self.metric == "cosine" and block.shape[1] >= _FEWEST_COLUMNS_FOR_COSINE:
-                block *= seen
-                block -= block.mean(axis=1, keepdims=True)
-                block /= np.linalg.norm(block, axis=1, keepdims=True) + 1e-9
-            else:
-                block = (block - (0.5 if self.metric == "rank" else 0)) / self.lengths_[name]
+            block = self._rows(inputs, name, seen)
+            if self._has_directions(block):
+                block /= self._divisors(name, np.linalg.norm(block, axis=1, keepdims=True)) + 1e-9
             blocks.append(block * seen)
         points: np.ndarray = np.hstack(blocks) / np.float32(np.sqrt(len(blocks)))
         return points
+
+    def _rows(self, inputs: Inputs, name: str, seen: np.ndarray | bool) -> np.ndarray:
+        """One set's rows, before any are brought to unit length."""
+        values = inputs.sets[name].values
+        if self.metric == "angle":
+            return np.asarray(values * seen, np.float32)
+        rows = self.scalers_[name].transform(values)
+        if not self._has_directions(rows):
+            return (rows - (0.5 if self.metric == "rank" else 0)) / self.lengths_[name]
+        rows *= seen
+        rows -= rows.mean(axis=1, keepdims=True)
+        return rows
+
+    def _has_directions(self, rows: np.ndarray) -> bool:
+        is_wide = rows.shape[1] >= _FEWEST_COLUMNS_FOR_COSINE
+        return self.metric == "angle" or (self.metric == "cosine" and is_wide)
+
+    def _divisors(self, name: str, lengths: np.ndarray) -> np.ndarray:
+        """What brings a median row to unit length."""
+        if not self.softness:
+            return lengths
+        soft = np.hypot(lengths, self.softness * self.median_lengths_[name])
+        return np.asarray(soft / math.hypot(1, self.softness))
 
     def _categories(self, inputs: Inputs) -> np.ndarray:
         return inputs.only([self.within] if self.within else []).matrix()
@@ -110,7 +146,10 @@ class KernelRidge(Model):
     def _kernel(self, inputs: Inputs, hide_own: bool = False) -> np.ndarray:
         points, landmarks = self._points(inputs, hide_own).astype(float), self.points_.astype(float)
         kernel: np.ndarray
-        if self.gamma:
+        if self.gamma and self.softness:
+            products = np.minimum(self.gamma * points @ landmarks.T, _LARGEST_EXPONENT)
+            kernel = np.expm1(products) / math.expm1(min(self.gamma, _LARGEST_EXPONENT))
+        elif self.gamma:
             kernel = np.exp(-self.gamma / 2 * squared_distances(points, landmarks))
         else:
             kernel = points @ landmarks.T

@@ -8,10 +8,12 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from mlsp._numeric.scaling import Scaler
 from mlsp._plumbing.parallel import parallel_map
+from mlsp._plumbing.roles import FeatureSetName, FeatureSetNames
 from mlsp.models import combiner
 from mlsp.models.base import Model
 from mlsp.models.logistic import logistic_coefficients, logistic_scores
-from mlsp.plugin.inputs import Inputs
+from mlsp.models.places import Places
+from mlsp.plugin.inputs import Inputs, is_named
 from mlsp.scoring.splits import can_hold_out
 
 _LEAST_SUMMARY_SPREAD = 0.1
@@ -26,6 +28,10 @@ class Stack(Model):
 
     The combiner is a network with ``hidden`` units. With none it is a logistic regression, whose
     penalty is 1 / ``c``. A ``species_scale`` above 0 gives each species an intercept.
+
+    ``place`` names a set that tells where a recording was made. Where that is unlike all of
+    training, a second combiner does without the ``local`` sets, and its probability p becomes
+    p / (1 + ``caution`` p (1 - p)).
     """
 
     name = "stack"
@@ -35,6 +41,9 @@ class Stack(Model):
     hidden: Annotated[int, Field(ge=0, le=1024)] = 16
     c: PositiveFloat = 1.0
     species_scale: NonNegativeFloat = 0.0
+    place: FeatureSetName = None
+    local: FeatureSetNames = ()
+    caution: NonNegativeFloat = 4.0
 
     def validate(self) -> str | None:
         return None if self.parts() else "it needs members or each_set"
@@ -51,28 +60,15 @@ class Stack(Model):
             members += [self.each_set.clone(features=(name,)) for name in names]
         self.members_ = [member for member in members if member.can_learn_from(inputs)]
         self.counts_ = inputs.count(labels)
-        known = inputs.known_cells(labels).ravel()
-        present = labels.ravel()[known]
-        self.trained_ = bool(self.members_) and not present.all()
+        self.trained_ = bool(self.members_) and not labels[inputs.known_cells(labels)].all()
         if not self.trained_:
             return
+        if not can_hold_out(labels, inputs.units()):
+            inputs = replace(inputs, groups=None)
         evidence = self._fit_members(inputs, labels)
-        rows = self._rows(evidence)
-        rows = rows if inputs.known is None else rows[known]
-        pair_weight = None
-        if inputs.sample_weight is not None:
-            pair_weight = np.repeat(inputs.sample_weight, labels.shape[1])[known]
-        if not self.hidden:
-            self.coefficients_ = [logistic_coefficients(rows, present, pair_weight, C=self.c)]
-            return
-        self.scaler_ = Scaler().fit(rows)
-        # With few species a summary may hardly vary. Magnified, it would swamp all else later.
-        kinds = sum(part.shape[2] for part in evidence)
-        own, summaries = self.scaler_.scale_[:kinds], self.scaler_.scale_[kinds : 3 * kinds]
-        np.maximum(summaries, _LEAST_SUMMARY_SPREAD * np.tile(own, 2), out=summaries)
-        self.scaler_.scale_[-1] = 1  # Small differences between the counts must stay small.
-        rows = self.scaler_.transform(rows)
-        self.coefficients_ = combiner.train(rows, present, pair_weight, self.hidden, inputs.seed)
+        self.scaler_, self.coefficients_ = self._combiner(evidence, inputs, labels)
+        if self.place:
+            self._learn_new_places(evidence, inputs, labels)
 
     def _fit_members(self, inputs: Inputs, labels: np.ndarray) -> list[np.ndarray]:
         """Evidence to learn from, held out as strictly as the labels allow.
@@ -80,20 +76,69 @@ class Stack(Model):
         Holding out a species' only group or recording leaves no trace of it. Were that usual, the
         combiner would learn that weak evidence means present.
         """
-        if not can_hold_out(labels, inputs.units()):
-            inputs = replace(inputs, groups=None)
         held_out = parallel_map(lambda member: member.fit_for_stack(inputs, labels), self.members_)
         if can_hold_out(labels, inputs.units()):
             return held_out
         return [member.evidence(inputs) for member in self.members_]
 
+    def _learn_new_places(
+        self, evidence: list[np.ndarray], inputs: Inputs, labels: np.ndarray
+    ) -> None:
+        """A second combiner, of the members that see no local set."""
+        self.travellers_ = [
+            number
+            for number, member in enumerate(self.members_)
+            if not any(is_named(name, self.local) and member.sees(name) for name in inputs.sets)
+        ]
+        backgrounds = inputs.only([self.place or ""]).matrix()
+        self.places_: Places | None = None
+        if self.travellers_ and backgrounds.size:
+            self.places_ = Places().fit(backgrounds, inputs.units())
+            travelling = [evidence[number] for number in self.travellers_]
+            self.new_scaler_, self.new_coefficients_ = self._combiner(travelling, inputs, labels)
+
+    def _combiner(
+        self, evidence: list[np.ndarray], inputs: Inputs, labels: np.ndarray
+    ) -> tuple[Scaler, list[np.ndarray]]:
+        known = inputs.known_cells(labels).ravel()
+        rows, present = self._rows(evidence), labels.ravel()[known]
+        rows = rows if inputs.known is None else rows[known]
+        pair_weight = None
+        if inputs.sample_weight is not None:
+            pair_weight = np.repeat(inputs.sample_weight, labels.shape[1])[known]
+        if not self.hidden:
+            return Scaler(), [logistic_coefficients(rows, present, pair_weight, C=self.c)]
+        scaler = Scaler().fit(rows)
+        # With few species a summary may hardly vary. Magnified, it would swamp all else later.
+        kinds = sum(part.shape[2] for part in evidence)
+        own, summaries = scaler.scale_[:kinds], scaler.scale_[kinds : 3 * kinds]
+        np.maximum(summaries, _LEAST_SUMMARY_SPREAD * np.tile(own, 2), out=summaries)
+        scaler.scale_[-1] = 1  # Small differences between the counts must stay small.
+        rows = scaler.transform(rows)
+        return scaler, combiner.train(rows, present, pair_weight, self.hidden, inputs.seed)
+
     def infer(self, inputs: Inputs) -> np.ndarray:
-        rows = self._rows([member.evidence(inputs) for member in self.members_])
-        if self.hidden:
-            scores = combiner.predict(self.scaler_.transform(rows), self.coefficients_)
+        evidence = [member.evidence(inputs) for member in self.members_]
+        scaler = self.scaler_ if self.hidden else None
+        scores = self._combined(evidence, scaler, self.coefficients_)
+        if not (self.place and self.places_):
+            return scores
+        travelling = [evidence[number] for number in self.travellers_]
+        elsewhere = self._combined(travelling, self.new_scaler_, self.new_coefficients_)
+        # New places have species that training never met, which pass for those that it did.
+        elsewhere /= 1 + self.caution * elsewhere * (1 - elsewhere)
+        familiarity = self.places_.familiarity(inputs.only([self.place]).matrix())[:, None]
+        return np.asarray(scores**familiarity * elsewhere ** (1 - familiarity))
+
+    def _combined(
+        self, evidence: list[np.ndarray], scaler: Scaler | None, coefficients: list[np.ndarray]
+    ) -> np.ndarray:
+        rows = self._rows(evidence)
+        if self.hidden and scaler:
+            scores = combiner.predict(scaler.transform(rows), coefficients)
         else:
-            scores = logistic_scores(rows, self.coefficients_[0])
-        return np.reshape(scores, (len(inputs), -1))
+            scores = logistic_scores(rows, coefficients[0])
+        return np.reshape(scores, (len(evidence[0]), -1))
 
     def _rows(self, evidence: list[np.ndarray]) -> np.ndarray:
         """Each pair's evidence, how it stands among the recording's species, and the species."""

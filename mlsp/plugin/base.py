@@ -16,6 +16,7 @@ from mlsp._plumbing.parallel import parallel_map
 from mlsp._plumbing.plugin_files import FEATURES_ENTRY_POINT
 from mlsp.audio import memo
 from mlsp.audio.clip import Clip
+from mlsp.audio.front_ends.base import FrontEnd
 from mlsp.data.dataset import Dataset
 from mlsp.plugin.recording import Recording
 from mlsp.plugin.transformer import Transformer
@@ -122,9 +123,22 @@ class Plugin(Transformer):
     def column_hz(self, sample_rate: int) -> np.ndarray | None:
         """The frequency that each column listens to, if columns have one.
 
-        For audio recorded at too low a rate to hold it, a column gets its training median.
+        Where that is above a clip's ``highest_hz``, a column gets its training median.
         """
         return None
+
+    def heard_band(self, sample_rate: int) -> tuple[float, float] | None:
+        """The lowest and the highest frequency of any column, if that is known."""
+        hz = self.column_hz(sample_rate)
+        return None if hz is None or not len(hz) else (float(hz.min()), float(hz.max()))
+
+    def highest_hz(self, clip: Clip) -> float:
+        """The frequency above which the clip holds nothing for the plugin's columns."""
+        if "front ends" not in self._derived:
+            names = self.parameters_for(FrontEnd)
+            self._derived["front ends"] = [getattr(self, name) for name in names]
+        tops = (front_end.highest_hz(clip) for front_end in self._derived["front ends"])
+        return min(tops, default=clip.highest_hz)
 
     def column_origins(self) -> list[str] | None:
         """The id of the training recording that each column was cut from, if columns have one."""

@@ -20,6 +20,8 @@ _FRONT_END_2 = {
     "knee_hz": 2_000.0,
     "step": 0.036,
 }
+# Up to version 3, no front end had a cap, or looked for padding.
+_FRONT_END_3 = {"range_db": 0.0, "skips_empty": False}
 _PLUGINS_ON_FRONT_END_2 = ("templates", "texture", "background", "sparse-codes")
 _RENAMED_IN_3 = {
     ("feature", "templates"): {"sources_": "origins_"},
@@ -51,6 +53,14 @@ def _fitted_2_to_3(content: Any) -> Any:
     return content
 
 
+def _fitted_3_to_4(content: Any) -> Any:
+    for saved in encoded_components(content):
+        kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
+        for key in kind.parameters_for(FrontEnd):
+            saved["spec"][key] = saved["spec"][key] | _FRONT_END_3
+    return content
+
+
 def _recipe_1_to_2(spec: dict[str, Any]) -> dict[str, Any]:
     """Its site priors counted each training row's own label."""
     for settings in spec["features"].values():
@@ -63,5 +73,12 @@ def _recipe_2_to_3(spec: dict[str, Any]) -> dict[str, Any]:
     return spec | {"front_end": _FRONT_END_2}
 
 
-FITTED_PIPELINE: Migrations = {2: _fitted_2_to_3}
-RECIPE: Migrations = {1: _recipe_1_to_2, 2: _recipe_2_to_3}
+def _recipe_3_to_4(spec: dict[str, Any]) -> dict[str, Any]:
+    for table in (spec, *spec["features"].values()):
+        if table.get("front_end"):
+            table["front_end"] = table["front_end"] | _FRONT_END_3
+    return spec
+
+
+FITTED_PIPELINE: Migrations = {2: _fitted_2_to_3, 3: _fitted_3_to_4}
+RECIPE: Migrations = {1: _recipe_1_to_2, 2: _recipe_2_to_3, 3: _recipe_3_to_4}

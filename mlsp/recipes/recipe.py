@@ -222,6 +222,8 @@ class Recipe:
             changes = {key: rerouted(part) for key, part in value.parameter_values().items()}
             for key in value.parameters_for(Role.FEATURE_SET):
                 changes[key] = None if changes[key] in dropped else changes[key]
+            for key in value.parameters_for(Role.FEATURE_SETS):
+                changes[key] = [name for name in features if is_named(name, changes[key])]
             if value.features is not None:
                 changes["features"] = [k for k in features if is_named(k, value.features)] + unseen
             return value.clone(**changes)
@@ -244,7 +246,9 @@ class Recipe:
         for model in self.model.walk():
             if cause := model.idle_settings():
                 yield f"model {model.name!r}: {cause}"
-            named = (getattr(model, key) for key in model.parameters_for(Role.FEATURE_SET))
+            named = [getattr(model, key) for key in model.parameters_for(Role.FEATURE_SET)]
+            for key in model.parameters_for(Role.FEATURE_SETS):
+                named += getattr(model, key)
             for name in [*(model.features or ()), *filter(None, named)]:
                 if not any(is_named(key, [name]) or is_named(name, [key]) for key in self.features):
                     hint = suggestion(name, self.features).removesuffix(".")

@@ -31,7 +31,7 @@ _FEWEST_CLIPS = 4
 _STANDS_OUT_DB, _MORE_THAN_NOISE_DB = 10, 18
 _LEARNT_AUC = 0.9
 _BANDS_PER_OCTAVE, _LOWEST_HZ = 3, 8
-_BANDS = Bands()
+_BANDS = Bands(range_db=0, skips_empty=False)
 _SLOW = Spectrogram(window=0.25, hop=0.05, sample_rate=limits.LOWEST_RATE)
 _QUICK = Spectrogram(window=0.008, hop=0.004)
 
@@ -106,11 +106,10 @@ def _contrast(levels: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.n
 def heard_band(pipeline: Pipeline) -> tuple[float, float]:
     """The lowest and highest frequency that any of a model's features listens to."""
     rate = int(pipeline.extractor_.sample_rate_ or 0)
-    columns = [plugin.column_hz(rate) for plugin in pipeline.extractor_.plugins_.values()]
-    known = [hz for hz in columns if hz is not None and len(hz)]
-    if not known or len(known) < len(columns):
+    bands = [plugin.heard_band(rate) for plugin in pipeline.extractor_.plugins_.values()]
+    if not bands or None in bands:
         return 0.0, rate / 2
-    heard = np.concatenate(known)
+    heard = np.array(bands)
     # A column's band reaches a little past its centre.
     return min(float(heard.min()), _BANDS.low_hz), min(1.05 * float(heard.max()), rate / 2)
 

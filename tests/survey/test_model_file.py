@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -95,7 +96,7 @@ def test_newer_oversized_and_foreign_files(model, plain, tmp_path, monkeypatch):
     newer = altered(
         model,
         tmp_path / "new",
-        lambda _, data: data.replace(b'"format_version": 3', b'"format_version": 99'),
+        lambda _, data: re.sub(rb'"format_version": \d+', b'"format_version": 99', data),
     )
     for path, message in (
         (newer, "version 99.*Upgrade"),

@@ -1,0 +1,31 @@
+"""Capping an image's dynamic range.
+
+In a close, clean recording, echoes, codec noise and far birds stand as tall as the call itself does
+in a distant one. A floor that follows the loudest sound hides them, as real noise would.
+"""
+
+import cv2
+import numpy as np
+
+from mlsp.audio.image import Image
+
+_PEAK_SECONDS = 8.0
+_RUMBLE_HZ = 500.0  # Wind and handling are loud below this, and must not hide the birds above.
+_NOISE_PEAK = 3  # In medians: what steady noise reaches by itself.
+
+
+def capping_floor(power: Image, median: np.ndarray, range_db: float) -> np.ndarray:
+    """The power to add to each pixel: ``range_db`` below a running, smoothed peak."""
+    squares = np.square(np.maximum(power.hz, 1), dtype=np.float32)[:, None]
+    gains = np.square(squares / (squares + np.float32(_RUMBLE_HZ**2)))
+    heights = power.values - _NOISE_PEAK * median
+    heights *= gains
+    peaks = heights.max(axis=0, keepdims=True, initial=0)
+    seconds = power.seconds[-1] - power.seconds[0]
+    if seconds <= _PEAK_SECONDS / 2:
+        peaks = peaks.max(keepdims=True)
+    else:
+        reach = round(_PEAK_SECONDS / 2 * peaks.size / seconds)
+        peaks = cv2.dilate(peaks, np.ones((1, 2 * reach + 1), np.uint8))
+        peaks = cv2.blur(peaks, (reach | 1, 1))
+    return np.asarray(peaks * (np.float32(10 ** (-range_db / 10)) / gains))
