@@ -16,7 +16,8 @@ from mlsp.models.base import Model
 from mlsp.plugin.extractor import Extractor
 from mlsp.plugin.inputs import Inputs
 from mlsp.plugin.training import Training
-from mlsp.recipes.pipeline import Pipeline, checked_scores, fit_features
+from mlsp.recipes.long_recordings import Windows
+from mlsp.recipes.pipeline import Pipeline, checked_scores, cut, fit_features, in_windows
 from mlsp.recipes.recipe import Recipe
 from mlsp.scoring.metrics.base import Metric
 from mlsp.scoring.splits import held_out, make_folds
@@ -34,11 +35,12 @@ class FoldFeatures(NamedTuple):
     train: Inputs
     train_labels: np.ndarray
     test: Inputs
+    test_windows: Windows
 
     def predict(self, model: Model | None = None, sets: Sequence[str] | None = None) -> np.ndarray:
         """Scores for the held-out rows from a fresh fit, on all feature sets or on some."""
         fitted = (model or self.model).clone().fit(self.train.only(sets), self.train_labels)
-        return checked_scores(fitted, self.test.only(sets), self.extractor)
+        return self.test_windows.best(checked_scores(fitted, self.test.only(sets), self.extractor))
 
 
 def each_fold(
@@ -51,9 +53,11 @@ def each_fold(
         rest = training.take(training.rows_without(held))
         point = best_point(recipe, rest)
         fixed = recipe.at(point) if point else recipe
+        cutter, rest = in_windows(fixed, rest)
         extractor, train = fit_features(fixed, rest)
-        test = extractor.transform(training.scored.take(held).items)
-        yield FoldFeatures(held, point, fixed.model, extractor, train, rest.labels.to_numpy(), test)
+        windows, labels = cut(cutter, training.scored.take(held).items), rest.labels.to_numpy()
+        test = extractor.transform(windows.items)
+        yield FoldFeatures(held, point, fixed.model, extractor, train, labels, test, windows)
 
 
 def fit_pipeline(recipe: Recipe, training: Training) -> Pipeline:

@@ -45,7 +45,7 @@ class TrainedModel(Shown):
     scores : dict
         From cross-validation, with ``new_site_`` ones if there were sites.
     window : float
-        The median training clip, in seconds.
+        The median training clip in seconds, or the windows that long recordings were cut into.
     about : dict
         The resolved recipe, versions, training sites, digests of the training audio, and the
         species that the labels could not teach.

@@ -58,6 +58,8 @@ def _fitted_3_to_4(content: Any) -> Any:
         kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
         for key in kind.parameters_for(FrontEnd):
             saved["spec"][key] = saved["spec"][key] | _FRONT_END_3
+        if saved["family"] == "pipeline":
+            saved["state"]["dict"]["cutter_"] = None
     return content
 
 

@@ -23,6 +23,7 @@ from mlsp.plugin.base import Plugin
 from mlsp.plugin.inputs import is_named
 from mlsp.recipes import dotted
 from mlsp.recipes.feature_sets import FeatureChoice, feature_set, named_sets, shared_front_end
+from mlsp.recipes.long_recordings import LongRecordings
 from mlsp.scoring.metrics.base import DEFAULT_METRIC, Metric
 
 _MOST_GRID_POINTS = 1000
@@ -39,6 +40,7 @@ class _Document(BaseModel):
     sample_rate: SampleRate | None = None
     front_end: Any = None
     segmenter: Any = None
+    long_recordings: Any = None
     features: dict[str, dict[str, Any]] | list[str] = {}
     model: Any
     grid: dict[str, Any] = {}
@@ -70,6 +72,8 @@ class Recipe:
         What feature sets look at, unless they name their own.
     segmenter : optional
         What finds the segments of bags.
+    long_recordings : optional
+        How to learn from windows of long recordings. By default, each is one clip.
     grid : dict
         Values to try, by dotted paths such as ``model.c``.
     grid_metric : str
@@ -102,6 +106,7 @@ class Recipe:
     grid_folds: int = 3
     path: Path | None = None
     is_saved: bool = False
+    long_recordings: LongRecordings | None = None
 
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any], name: str = "custom") -> "Recipe":
@@ -126,6 +131,7 @@ class Recipe:
             plugins=tuple(map(Path, document.plugins)),
             front_end=front_end,
             segmenter=Segmenter.build(document.segmenter) if document.segmenter else None,
+            long_recordings=_long_recordings(document.long_recordings),
             grid=dict(dotted.flattened(document.grid)),
             **document.model_dump(
                 include={"description", "seed", "sample_rate", "grid_metric", "grid_folds"}
@@ -146,6 +152,7 @@ class Recipe:
             "grid_folds": self.grid_folds,
             "front_end": front_end and front_end.spec(),
             "segmenter": self.segmenter and self.segmenter.spec(),
+            "long_recordings": self.long_recordings and self.long_recordings.spec(),
             "features": {
                 key: _set_spec(plugin, front_end) for key, plugin in self.features.items()
             },
@@ -179,9 +186,8 @@ class Recipe:
     def features_key(self) -> str:
         """Equal for recipes that differ only in their model."""
         sets = {key: plugin.cache_key() for key, plugin in self.features.items()}
-        return repr(
-            (self.sample_rate, self.seed, self.segmenter and self.segmenter.cache_key(), sets)
-        )
+        others = [part and part.cache_key() for part in (self.segmenter, self.long_recordings)]
+        return repr((self.sample_rate, self.seed, others, sets))
 
     def files(self) -> list[Path]:
         """The files that the recipe is read from, or names."""
@@ -303,6 +309,12 @@ class Recipe:
         for path, values in self.grid.items():
             for value in values:
                 self.at({path: value})
+
+
+def _long_recordings(table: Any) -> LongRecordings | None:
+    if isinstance(table, Mapping):
+        table = {"name": LongRecordings.name, **table}
+    return LongRecordings.build(table) if table else None
 
 
 def _inherited(plugin: Plugin, front_end: FrontEnd | None) -> list[str]:

@@ -76,6 +76,9 @@ def resolve_recipe(
     if chosen.sample_rate and not uses_audio and not features:
         log.warning("sample_rate does nothing, as the recipe %s reads no audio here.", chosen.name)
     rate = chosen.sample_rate or analysis_rate(dataset.items_of(labels.index))
+    # Stored bags and tables describe whole recordings, and so do masks.
+    if not uses_audio or chosen.needs() & {"bags", "tables"}:
+        chosen = replace(chosen, long_recordings=None).without_grid_of("long_recordings")
     return replace(
         chosen,
         plugins=_plugin_files(chosen),

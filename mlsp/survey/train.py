@@ -143,7 +143,8 @@ def train(
         "not_learnt": list(species["species"][~learnable]),
         "lowest_sign_hz": [None if np.isnan(hz) else float(hz) for hz in signs.hz],
     }
-    window = float(np.median([clip.seconds for clip in clips]))
+    cutter = pipeline.cutter_
+    window = cutter.seconds if cutter else float(np.median([clip.seconds for clip in clips]))
     needed = tuple(filter(is_for_models, resolved.plugins))
     trained = TrainedModel(pipeline, species, expected.scores, window, about, needed)
     if output is not None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import soxr
 
+import mlsp
 from helpers import RATE, clip_of, song, tone
 from mlsp.audio.front_ends.bands import Bands
 
@@ -79,3 +80,18 @@ def test_the_top_of_an_insects_band_is_not_the_top_of_the_audio():
     hz = np.fft.rfftfreq(len(noise), 1 / RATE)
     buzzing = np.fft.irfft(np.fft.rfft(noise) * np.where((hz > 4000) & (hz < 6000), 50, 1))
     assert BANDS.highest_hz(clip_of(buzzing)) == np.inf
+
+
+def test_a_background_that_lost_its_top_borrows_it_from_its_own_place():
+    def place(bumps, seed, top_hz=RATE):
+        noise = np.random.default_rng(seed).normal(size=2 * RATE)
+        hz = np.fft.rfftfreq(len(noise), 1 / RATE)
+        gains = 1 + sum(4 * np.exp(-(((hz - bump) / 300) ** 2)) for bump in bumps)
+        return np.fft.irfft(np.fft.rfft(noise) * gains * (hz < top_hz)), RATE
+
+    places = [(1000, 8000), (2500, 9000), (3500, 9800)]
+    training = [place(bumps, seed) for seed, bumps in enumerate(places * 4)]
+    for neighbours, is_restored in ((3, True), (0, False)):
+        plugin = mlsp.make_plugin("background", neighbours=neighbours).fit(training)
+        whole, cut = plugin.transform([place(places[1], 99), place(places[1], 99, 6000)])
+        assert (np.abs(whole - cut).max() < 0.6) == is_restored
