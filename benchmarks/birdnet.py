@@ -55,7 +55,7 @@ def accuracy() -> None:
         "BirdNET embeddings, logistic regression": peer,
         "`audio`, the default": lambda d: mlsp.cross_validate(d).predictions,
         "`audio` without `background`": lambda d: (
-            mlsp.cross_validate(d, features="templates,texture").predictions
+            mlsp.cross_validate(d, features="encoder,templates,texture").predictions
         ),
         "BirdNET embeddings alone, in mlsp's stack": lambda d: (
             mlsp.cross_validate(d, features="embedding", weights=weights).predictions

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numba import njit
+from numba.core.codegen import get_host_cpu_features
 
 from mlsp._numeric.jit import compiled
 from mlsp._numeric.simd import LANES, aligned_zeros, if_greater, load, splat, store
 
-_PIXELS_AT_ONCE = 7  # As many sums as AVX2 and NEON can keep in registers.
+# As many sums as stay in registers. Either way, each is added up in the same order.
+_PIXELS_AT_ONCE, _VECTORS_AT_ONCE = 6, 2 if "+avx512f" in get_host_cpu_features() else 1
+Six = tuple[Any, ...]
 
 
 class Convolution:
@@ -64,30 +70,60 @@ def _add_products(
     values, per_frame = padded.reshape(-1), padded.shape[1] * padded.shape[2]
     rows, channels = made.shape[1:]
     pixels, run, zero = len(made) * rows, kernels.shape[2], splat(np.float32(0))
+    per_vector = kernels.shape[1] * run * LANES
     # The last few repeat the last pixel, so that every pass is full.
     corners = np.empty(pixels + _PIXELS_AT_ONCE, np.uint64)
     for pixel in range(len(corners)):
         frame, row = divmod(min(pixel, pixels - 1), rows)
         corners[pixel] = frame * frame_stride * per_frame + row * row_stride * padded.shape[2]
-    for vector in range(len(kernels)):
+    for vector in range(0, len(kernels), _VECTORS_AT_ONCE):
+        is_pair = _VECTORS_AT_ONCE == 2 and vector + 1 < len(kernels)
+        to_partner = per_vector if is_pair else 0
         for first in range(0, pixels, _PIXELS_AT_ONCE):
-            a, b, c, d, e, f, g = corners[first : first + _PIXELS_AT_ONCE]
-            sum_a = sum_b = sum_c = sum_d = sum_e = sum_f = sum_g = zero
-            at = vector * kernels.shape[1] * run * LANES
+            a, b, c, d, e, f = corners[first : first + _PIXELS_AT_ONCE]
+            sums = partners = (zero, zero, zero, zero, zero, zero)
+            at = vector * per_vector
             for tap in range(kernels.shape[1]):
                 start = tap * dilation * per_frame
                 for step in range(start, start + run):
-                    kernel, offset = load(kernels, at), np.uint64(step)
-                    sum_a = sum_a + kernel * splat(values[a + offset])
-                    sum_b = sum_b + kernel * splat(values[b + offset])
-                    sum_c = sum_c + kernel * splat(values[c + offset])
-                    sum_d = sum_d + kernel * splat(values[d + offset])
-                    sum_e = sum_e + kernel * splat(values[e + offset])
-                    sum_f = sum_f + kernel * splat(values[f + offset])
-                    sum_g = sum_g + kernel * splat(values[g + offset])
+                    inputs = _gathered(values, (a, b, c, d, e, f), np.uint64(step))
+                    sums = _plus_products(sums, load(kernels, at), inputs)
+                    if _VECTORS_AT_ONCE == 2:
+                        partners = _plus_products(partners, load(kernels, at + to_partner), inputs)
                     at += LANES
-            for pixel, products in enumerate((sum_a, sum_b, sum_c, sum_d, sum_e, sum_f, sum_g)):
-                if first + pixel < pixels:
-                    target = (first + pixel) * channels + vector * LANES
-                    total = load(made, target) + products
-                    store(made, target, if_greater(total, zero, total, zero))
+            for pixel in range(min(_PIXELS_AT_ONCE, pixels - first)):
+                target = (first + pixel) * channels + vector * LANES
+                _add_rectified(made, target, sums[pixel])
+                if is_pair:
+                    _add_rectified(made, target + LANES, partners[pixel])
+
+
+@njit(inline="always")
+def _gathered(values: np.ndarray, corners: Six, step: np.uint64) -> Six:
+    a, b, c, d, e, f = corners
+    return (
+        splat(values[a + step]),
+        splat(values[b + step]),
+        splat(values[c + step]),
+        splat(values[d + step]),
+        splat(values[e + step]),
+        splat(values[f + step]),
+    )
+
+
+@njit(inline="always")
+def _plus_products(sums: Six, kernel: Any, inputs: Six) -> Six:
+    return (
+        sums[0] + kernel * inputs[0],
+        sums[1] + kernel * inputs[1],
+        sums[2] + kernel * inputs[2],
+        sums[3] + kernel * inputs[3],
+        sums[4] + kernel * inputs[4],
+        sums[5] + kernel * inputs[5],
+    )
+
+
+@njit(inline="always")
+def _add_rectified(made: np.ndarray, target: int, products: Any) -> None:
+    total, zero = load(made, target) + products, splat(np.float32(0))
+    store(made, target, if_greater(total, zero, total, zero))

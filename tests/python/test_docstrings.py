@@ -53,7 +53,7 @@ def test_its_example_runs(name, tmp_path, monkeypatch):
     assert outcome.attempted > 0 == outcome.failed
 
 
-@pytest.mark.parametrize("page", ["python.md", "extending.md"])
+@pytest.mark.parametrize("page", ["python.md", "extending.md", "encoder.md"])
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / "docs" / page).read_text("utf-8")
