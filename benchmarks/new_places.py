@@ -18,9 +18,11 @@ import peers
 from harness import header, real, row, scratch
 from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
 from mlsp.scoring.metrics.auc import macro_auc, micro_auc
+from mlsp.scoring.metrics.average_precision import mean_average_precision
 
 WINDOW_SECONDS = 5
 FALSE_PER_HOUR = 60
+COMMONEST, RATE, LONG_SAMPLES = 25, 44_100, 45 * 44_100
 Choices = dict[str, Any]
 
 
@@ -101,6 +103,33 @@ def lost_as_mp3(result: Any, choices: Choices, folder: Path) -> float:
     return result.scores["micro_auc"] - micro_auc(result.truth.to_numpy(), scores.to_numpy())
 
 
+def sparse_labels(choices: Choices, folder: Path) -> str:
+    """Train on nips4b clips that are each hidden in a long soundscape. Score plain clips."""
+    dataset, random = mlsp.load_dataset(real("nips4b")), np.random.default_rng(0)
+    truth = dataset.labels[dataset.labels.sum().nlargest(COMMONEST).index]
+    truth = truth[truth.any(axis=1)]
+    is_held = dataset.folds[truth.index].isin(sorted(dataset.folds[truth.index].unique())[:2])
+    files = sorted(real("soundscapes").glob("*.mp3"))
+    tape = np.concatenate([mlsp.Clip(file).at(RATE).samples() for file in files])
+    clips = {item.id: item.clip.path for item in dataset.items_of(truth.index)}
+    for key in truth.index[~is_held]:
+        call, first = mlsp.Clip(clips[key]).samples(), random.integers(len(tape) - LONG_SAMPLES)
+        scene = tape[first : first + LONG_SAMPLES]
+        # 10 dB below the clip, over a hiss that fills the band which the soundscapes lack.
+        scene = call.std() * (0.3 * scene / scene.std() + random.normal(0, 0.1, LONG_SAMPLES))
+        from_edge = np.minimum(np.arange(len(call)), np.arange(len(call))[::-1])
+        at = random.integers(LONG_SAMPLES - len(call))
+        scene[at : at + len(call)] += call * np.minimum(from_edge / (0.1 * RATE), 1)
+        clips[key] = folder / f"long-{clips[key].stem}.wav"
+        soundfile.write(clips[key], scene, RATE, "FLOAT")
+    scores = mlsp.submit(mlsp.Dataset.from_clips(clips, truth[~is_held]), **choices).predictions
+    present, found = (
+        truth[is_held].to_numpy(),
+        scores.loc[truth.index[is_held], truth.columns].to_numpy(),
+    )
+    return f"{micro_auc(present, found):.3f} / {mean_average_precision(present, found):.3f}"
+
+
 def measure(methods: dict[str, Choices], folder: Path) -> pd.DataFrame:
     """A column for each method. Changes are from the first."""
     columns, reference = {}, None
@@ -113,6 +142,7 @@ def measure(methods: dict[str, Choices], folder: Path) -> pd.DataFrame:
             **dict(transfer(choices)),
             "`nips4b`, fixed folds: micro-AUC / mAP": pair(at_home),
             "The same: micro-AUC lost as MP3": f"{lost_as_mp3(at_home, choices, folder):.3f}",
+            "Sparse labels: micro-AUC / mAP": sparse_labels(choices, folder),
         }
         reference = reference or british
     return pd.DataFrame(columns)

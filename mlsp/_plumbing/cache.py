@@ -49,10 +49,11 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def code_version() -> str:
-    """A digest of mlsp's source and of the libraries that shape its numbers."""
+    """A digest of mlsp's source and weights, and of the libraries that shape its numbers."""
     packages = [find_spec(name) for name in ("mlsp", "mlsp_features")]
     folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
-    sources = [path.read_bytes() for root in folders for path in sorted(root.rglob("*.py"))]
+    paths = (path for root in folders for kind in ("*.py", "*.npz") for path in root.rglob(kind))
+    sources = [path.read_bytes() for path in sorted(paths)]
     return digest(hashlib.sha256(b"".join(sources)).hexdigest(), np.__version__, cv2.__version__)
 
 
