@@ -132,6 +132,9 @@ def _in_one_pool(
 def _start_deaf_to_interrupts(pool: Executor) -> None:
     """Workers inherit a blocked signal, so Ctrl-C cannot catch one while it is still importing."""
     if os.name == "posix":
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # Starting it unblocks the signal.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             pool.submit(int)
