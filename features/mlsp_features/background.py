@@ -83,6 +83,7 @@ class Background(Banded):
 
 def _fine_shape(floors: np.ndarray) -> np.ndarray:
     """Each clip's floor, without its level and most of its broad slope."""
-    centred = floors - floors.mean(axis=1, keepdims=True)
-    # Each column of the image is a clip, so the blur along frames must be none.
-    return np.asarray(centred - 0.8 * blur(np.ascontiguousarray(centred.T), 8, 0.01).T)
+    centred = floors - floors.mean(axis=1, keepdims=True, dtype=float)
+    # Not by BLAS, whose rounding depends on how many clips there are.
+    broad = np.einsum("cr,sr->cs", centred, blur(np.eye(floors.shape[1]), 8, 0.01))
+    return np.asarray(centred - 0.8 * broad)

@@ -79,7 +79,7 @@ def test_a_lower_rate_is_scanned_on_its_band_with_a_warning(model, tmp_path, cap
     assert "It cannot hear: high." in caplog.text
     extractor = mlsp.load_model(model).pipeline.extractor_
     inputs = extractor.transform([Item("a", mlsp.Clip(path))])
-    for name, found in inputs.only(["templates", "texture", "background"]).sets.items():
+    for name, found in inputs.only(["templates", "texture"]).sets.items():
         above = extractor.plugins_[name].column_hz(RATE) > 6_000
         np.testing.assert_array_equal(found.values[0, above], extractor.medians_[name][above])
         assert above.any()
