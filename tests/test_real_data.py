@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 import mlsp
 from mlsp.data.submission import read_submission
@@ -14,8 +15,8 @@ FIXTURES = Path(__file__).parent / "fixtures"
 
 def test_the_audio_default(real):
     result = mlsp.cross_validate(real / "nips4b")
-    assert result.scores["micro_auc"] > 0.95
-    assert result.scores["mean_average_precision"] > 0.64
+    assert result.scores["micro_auc"] > 0.957
+    assert result.scores["mean_average_precision"] > 0.68
     # Were a clip shown its own templates in training, the scores would add up to a tenth too many.
     expected_birds = result.predictions.to_numpy().sum()
     assert expected_birds == pytest.approx(result.truth.to_numpy().sum(), rel=0.06)
@@ -64,3 +65,18 @@ def test_our_2013_entry_is_valid_and_its_record_reproduces_it(real, entry, recor
     again = mlsp.submit(real / "mlsp2013", recipe=record).predictions
     written = read_submission(entry).scores
     assert np.corrcoef(again.to_numpy().ravel(), written.to_numpy().ravel())[0, 1] > 0.999
+
+
+def test_saving_as_mp3_or_padding_keeps_the_detections(real, tmp_path):
+    dataset = mlsp.load_dataset(real / "nips4b")
+    model, unseen = mlsp.train(dataset), [item.clip.path for item in dataset.hidden[:60]]
+    clips = [soundfile.read(path) for path in unseen]
+    copies = [tmp_path / f"{number}.mp3" for number in range(len(clips))]
+    for copy, clip in zip(copies, clips, strict=True):
+        soundfile.write(copy, *clip)
+    dither = np.random.default_rng(0).integers(-1, 2, 20_000) / 32768
+    padded = [(np.r_[samples, dither], rate) for samples, rate in clips]
+    thresholds = model.species["threshold"].to_numpy()
+    plain, *changed = (model.predict(x).to_numpy() >= thresholds for x in (unseen, copies, padded))
+    for found in changed:
+        assert (found & plain).sum() > 0.8 * (found | plain).sum()
