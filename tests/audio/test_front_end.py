@@ -95,3 +95,13 @@ def test_a_background_that_lost_its_top_borrows_it_from_its_own_place():
         plugin = mlsp.make_plugin("background", neighbours=neighbours).fit(training)
         whole, cut = plugin.transform([place(places[1], 99), place(places[1], 99, 6000)])
         assert (np.abs(whole - cut).max() < 0.6) == is_restored
+
+
+@pytest.mark.parametrize(
+    ("period", "length", "is_white"), [(0.3, 0.09, True), (0.3, 0.2, True), (5, 1.5, False)]
+)
+def test_the_quiet_around_a_broad_rasp_is_not_padding(period, length, is_white):
+    quiet, rasp = np.random.default_rng(0).normal(size=(2, 5 * RATE))
+    quiet = quiet if is_white else np.convolve(quiet, np.ones(2), "same")
+    is_rasping = (np.arange(5 * RATE) / RATE - 1) % period < length
+    assert BANDS.power(clip_of(quiet + 30 * rasp * is_rasping)).is_sound.all()
