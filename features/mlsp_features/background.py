@@ -42,8 +42,8 @@ class Background(Banded):
         super().prepare(recording, training=training)
         self.front_end.highest_hz(recording.audio)
 
-    def highest_hz(self, clip: Clip) -> float:
-        return np.inf if self.neighbours else super().highest_hz(clip)
+    def heard_up_to(self, clip: Clip) -> float:
+        return np.inf if self.neighbours else super().heard_up_to(clip)
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         super().fit(recordings, labels)

@@ -123,7 +123,7 @@ class Plugin(Transformer):
     def column_hz(self, sample_rate: int) -> np.ndarray | None:
         """The frequency that each column listens to, if columns have one.
 
-        Where that is above a clip's ``highest_hz``, a column gets its training median.
+        Where that is above ``heard_up_to``, a column gets its training median.
         """
         return None
 
@@ -132,7 +132,7 @@ class Plugin(Transformer):
         hz = self.column_hz(sample_rate)
         return None if hz is None or not len(hz) else (float(hz.min()), float(hz.max()))
 
-    def highest_hz(self, clip: Clip) -> float:
+    def heard_up_to(self, clip: Clip) -> float:
         """The frequency above which the clip holds nothing for the plugin's columns."""
         if "front ends" not in self._derived:
             names = self.parameters_for(FrontEnd)

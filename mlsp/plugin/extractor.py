@@ -114,7 +114,7 @@ class Extractor(Component):
             for key, plugin in self.plugins_.items():
                 with self._running(key, share):
                     plugin.prepare(recording, training=training)
-                    plugin.highest_hz(recording.audio)
+                    plugin.heard_up_to(recording.audio)
             if recording.segmenter:
                 with self._running(SEGMENTATION, share):
                     recording.instances()
@@ -171,7 +171,7 @@ class Extractor(Component):
     ) -> np.ndarray:
         """The values, with the training median where a column is above a recording's band."""
         plugin = self.plugins_[key]
-        unheard = np.array([[plugin.highest_hz(each.audio)] for each in recordings]) < column_hz
+        unheard = np.array([[plugin.heard_up_to(each.audio)] for each in recordings]) < column_hz
         if training and unheard.any():
             heard = np.ma.array(values, mask=unheard & ~unheard.all(axis=0))
             self.medians_[key] = np.asarray(np.ma.median(heard, axis=0))

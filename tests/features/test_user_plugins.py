@@ -89,3 +89,17 @@ def test_a_model_takes_its_files_again_by_hash(plain, tmp_path):
         .pipeline.predict(hidden)
         .equals(expected)
     )
+
+
+def test_a_plugin_may_have_a_parameter_named_highest_hz(plain):
+    class Top(mlsp.Plugin):
+        name = "top"
+        highest_hz: float = 8000.0
+
+        def columns(self):
+            return ["top"]
+
+        def measure(self, clip):
+            return [self.highest_hz]
+
+    assert (mlsp.feature_matrix(plain, features=[Top()]) == 8000).all(axis=None)
