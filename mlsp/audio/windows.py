@@ -43,6 +43,13 @@ class Tiling(NamedTuple):
         return starts, ends
 
 
+def tiles(start: int, end: int, sample_rate: int, seconds: float) -> list[tuple[int, int]]:
+    """The samples from ``start`` up to ``end``, cut as a scan cuts a file."""
+    tiling = Tiling(end - start, sample_rate, seconds, seconds)
+    starts, ends = (part + start for part in tiling.spans(0, tiling.windows))
+    return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
 def is_too_short(seconds: float, trained_seconds: float) -> bool:
     """Whether a recording is a sliver, in which a model would find what is not there."""
     return seconds < min(_SHORTEST_SHARE_TO_JUDGE * trained_seconds, _ALWAYS_LONG_ENOUGH_SECONDS)

@@ -16,7 +16,7 @@ from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text
 from mlsp.audio.clip import Clip
 from mlsp.audio.given import as_clip, one_by_one
-from mlsp.audio.windows import LONGEST_SHARE, Tiling, is_too_short, stretches_to_score
+from mlsp.audio.windows import LONGEST_SHARE, is_too_short, stretches_to_score, tiles
 from mlsp.data.dataset import Dataset, Item
 from mlsp.inference.finding import find_files
 from mlsp.recipes.pipeline import Pipeline
@@ -60,9 +60,7 @@ def _spans(clip: Clip, trained_seconds: float) -> list[tuple[int, int]]:
     """A long clip is cut as a scan cuts a file. A short window is heard with what surrounds it."""
     (start, end), rate = clip.span(), clip.native_rate
     if clip.seconds > LONGEST_SHARE * trained_seconds:
-        tiling = Tiling(end - start, rate, trained_seconds, trained_seconds)
-        starts, ends = (part + start for part in tiling.spans(0, tiling.windows))
-        return list(zip(starts.tolist(), ends.tolist(), strict=True))
+        return tiles(start, end, rate, trained_seconds)
     frames, trained = clip.info().frames, round(trained_seconds * rate)
     return stretches_to_score(start, end, frames=frames, window=end - start, trained=trained)
 

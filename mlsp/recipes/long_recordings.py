@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 
 from mlsp._plumbing.component import Component
-from mlsp.audio.windows import LONGEST_SHARE, Tiling
+from mlsp.audio.windows import LONGEST_SHARE, tiles
 from mlsp.data.dataset import Item
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.extractor import Extractor
@@ -52,12 +52,10 @@ class Cutter(Component):
         clip = item.clip
         if clip is None or clip.end is not None or clip.seconds <= self.longest:
             return [item]
-        (first, last), rate = clip.span(), clip.native_rate
-        tiling = Tiling(last - first, rate, self.seconds, self.seconds)
-        starts, ends = (first + part for part in tiling.spans(0, tiling.windows))
+        rate = clip.native_rate
         return [
             replace(item, id=f"{item.id}@{start / rate:g}", clip=clip.excerpt(start, end))
-            for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+            for start, end in tiles(*clip.span(), rate, self.seconds)
         ]
 
 
