@@ -1,8 +1,11 @@
 """Submission and answer files: the contest's ``Id,Probability``, long, and wide."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,12 +13,14 @@ import pandas as pd
 from mlsp._plumbing import limits
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike
-from mlsp.data.dataset import Dataset
 from mlsp.data.keys import END, KEY_COLUMNS, START, key_choices, plain_id
 from mlsp.data.names import name_key
 from mlsp.data.numbered import whole
 from mlsp.data.problems import Problems
 from mlsp.data.table import Table, column_key, read_table
+
+if TYPE_CHECKING:  # Scoring needs no audio, whose libraries are slow to import.
+    from mlsp.data.dataset import Dataset
 
 PUBLIC, PRIVATE, IGNORED = "Public", "Private", "Ignored"
 _VALUE = ("probability", "score", "prediction", "predicted")
