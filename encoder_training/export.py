@@ -11,6 +11,7 @@ import torch
 from encoder_training.batches import new_batch
 from encoder_training.network import Layer, Network
 from encoder_training.scenes import Stage
+from mlsp._numeric.scaling import damping
 from mlsp._plumbing.files import write_bytes
 from mlsp.audio.encoder import pooled
 
@@ -73,5 +74,5 @@ def _whitening(network: Network, stage: Stage, batches: int) -> dict[str, np.nda
     return {
         "nothing": np.vstack(empty).mean(axis=0),
         "nuisances": directions[:, main].astype(np.float16),
-        "damping": (1 - np.sqrt(ridge / (variances[main] + ridge))).astype(np.float32),
+        "damping": damping(variances[main], ridge).astype(np.float32),
     }

@@ -48,6 +48,16 @@ class Scaler(Component):
         return ranks
 
 
+def damping(variances: np.ndarray, ridge: float) -> np.ndarray:
+    """The share to take out of each direction, so that none varies much more than ``ridge``."""
+    return np.asarray(1 - np.sqrt(ridge / (variances + ridge)))
+
+
+def damped(rows: np.ndarray, directions: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The rows, less a share of their part along each orthonormal row of ``directions``."""
+    return np.asarray(rows - (rows @ directions.T * shares) @ directions)
+
+
 def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Squared Euclidean distances (rows, others), by one matrix product."""
     squares: np.ndarray = rows @ others.T

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from mlsp._numeric.convolution import Convolution
+from mlsp._numeric.scaling import damped
 from mlsp.audio.clip import Clip
 from mlsp.audio.front_ends.base import FrontEnd
 
@@ -69,8 +70,7 @@ class Encoder:
 
     def whitened(self, vectors: np.ndarray) -> np.ndarray:
         """Pooled features, with less of the ways in which one species' recordings differ."""
-        centred = vectors - self.nothing
-        return np.asarray(centred - (centred @ self.nuisances * self.damping) @ self.nuisances.T)
+        return damped(vectors - self.nothing, self.nuisances.T, self.damping)
 
     def features_of(self, level: np.ndarray) -> np.ndarray:
         """From the front end's level (rows, frames) to (steps, features)."""

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from mlsp._numeric.scaling import squared_distances
+from mlsp._numeric.scaling import damped, damping, squared_distances
 from mlsp._plumbing.component import Component
 
 _MOST_KEPT = 2_000
@@ -28,7 +28,7 @@ class Places(Component):
         # Past the rank of a few recordings, every direction is as rare as the ridge says.
         ridge = np.square(sizes).sum() / backgrounds.shape[1] + 1e-12
         self.directions_ = directions.astype(np.float32)
-        self.damping_ = 1 - np.sqrt(ridge / (np.square(sizes) + ridge))
+        self.damping_ = damping(np.square(sizes), ridge)
         self.points_ = self._whitened(backgrounds).astype(np.float32)
         squares = squared_distances(self.points_.astype(float), self.points_.astype(float))
         squares[units[:, None] == units] = np.inf
@@ -43,7 +43,4 @@ class Places(Component):
         return np.asarray(np.clip((_NEW_DISTANCE - distances) / (_NEW_DISTANCE - 1), 0, 1))
 
     def _whitened(self, backgrounds: np.ndarray) -> np.ndarray:
-        centred = backgrounds - self.mean_
-        return np.asarray(
-            centred - (centred @ self.directions_.T * self.damping_) @ self.directions_
-        )
+        return damped(backgrounds - self.mean_, self.directions_, self.damping_)
