@@ -10,13 +10,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from encoder_training.batches import Batch, new_batch
+from encoder_training.muon import Muon
 from encoder_training.network import Network
 from encoder_training.scenes import Stage
 
 log = logging.getLogger(__name__)
 
 _STEPS_BETWEEN_SAVES, _WARM_UP_STEPS, _COOLING_SHARE = 250, 60, 0.6
-_MATRIX_RATE, _MATRIX_DECAY, _OTHER_RATE = 4e-3, 0.05, 3e-3
+_MATRIX_RATE, _OTHER_RATE = 4e-3, 3e-3
 _TEMPERATURE = 0.1
 
 
@@ -68,7 +69,7 @@ def _optimisers(network: Network) -> list[torch.optim.Optimizer]:
     matrices = [parameter for parameter in network.parameters() if parameter.ndim == 2]
     others = [parameter for parameter in network.parameters() if parameter.ndim != 2]
     return [
-        torch.optim.Muon(matrices, weight_decay=_MATRIX_DECAY, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices, torch.bfloat16 if _has_bfloat16() else torch.float32),
         torch.optim.Adam(others),
     ]
 

@@ -91,3 +91,20 @@ def test_exported_weights_give_what_pytorch_does(training, tmp_path):
     with np.load(tmp_path / "weights.npz") as stored:
         found = Encoder(stored).features_of(level.T + np.log(2, dtype=np.float32))
     np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
+
+
+def test_muon_steps_as_pytorchs_own(training):
+    import torch
+
+    torch.manual_seed(0)
+    ours, theirs = (torch.ones(24, 8, requires_grad=True) for _ in range(2))
+    optimisers = (
+        training.Muon([ours], torch.float32),
+        torch.optim.Muon([theirs], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+    )
+    for _ in range(3):
+        ours.grad = theirs.grad = torch.randn(24, 8)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = 1.0
+            optimiser.step()
+    assert torch.dist(ours, theirs) < 0.05 * torch.dist(theirs, torch.ones(24, 8))
