@@ -69,7 +69,8 @@ class Embedding(Plugin):
             window = samples[start : start + size]
             found = network.run(window * np.float32(_PEAK / (np.abs(window).max() or 1)))
             vectors.append(found.reshape(-1, found.shape[-1]).mean(axis=0))
-        pooled = np.nan_to_num((np.mean if self.pool == "mean" else np.max)(vectors, axis=0))
+        stacked = np.array(vectors)
+        pooled = np.nan_to_num(stacked.mean(axis=0) if self.pool == "mean" else stacked.max(axis=0))
         return np.asarray(np.sign(pooled) * np.sqrt(np.abs(pooled)))
 
     def _path(self) -> Path:

@@ -5,12 +5,10 @@ import contextlib
 import shutil
 import tempfile
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import Cache
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _load_or_miss(cache: Cache, signature: Any, context: Any) -> Any:
@@ -33,12 +31,12 @@ _load, _save = Cache.load_overload, Cache.save_overload
 Cache.load_overload, Cache.save_overload = _load_or_miss, _save_if_possible  # type: ignore[method-assign,assignment]
 
 
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """``numba.njit``, cached and without the GIL."""
     decorate: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
     try:
-        return cast(_Function, decorate(function))
+        return cast(Function, decorate(function))
     except RuntimeError:  # Neither the install nor the home folder can be written.
         numba.config.CACHE_DIR = scratch = tempfile.mkdtemp(prefix="mlsp-numba-")  # type: ignore[attr-defined]
         atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-        return cast(_Function, decorate(function))
+        return cast(Function, decorate(function))

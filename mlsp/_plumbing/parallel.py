@@ -14,7 +14,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 import cv2
 import loky
@@ -25,8 +24,6 @@ from mlsp._plumbing.errors import MlspError
 
 log = logging.getLogger("mlsp")
 
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _SECONDS_BETWEEN_LINES = 10
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -96,9 +93,9 @@ def thread_pool(jobs: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(jobs, initializer=start_thread)
 
 
-def parallel_map(
-    function: Callable[[_Item], _Result], items: Sequence[_Item], description: str = ""
-) -> list[_Result]:
+def parallel_map[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], description: str = ""
+) -> list[Result]:
     """``[function(item) for item in items]``, in order, showing progress if described."""
     jobs = min(job_count(), len(items))
     if jobs <= 1:
@@ -112,7 +109,7 @@ def parallel_map(
         pool.shutdown(cancel_futures=True)
 
 
-def progress(items: Iterable[_Item], total: int, description: str) -> Iterator[_Item]:
+def progress[Item](items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
     """Show slow work on standard error: a bar on a terminal, a line now and then elsewhere."""
     if not description or not log.isEnabledFor(logging.INFO):
         yield from items

@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from mlsp._plumbing.files import PathLike
 FORMAT_VERSION = 4
 # For each older version, the step that turns its data into that of the next.
 Migrations = Mapping[int, Callable[[Any], Any]]
-_Loaded = TypeVar("_Loaded")
 
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
@@ -115,12 +114,12 @@ def _checksum(content: Any, archive: zipfile.ZipFile) -> int:
     return zlib.crc32(json.dumps([content, arrays], sort_keys=True).encode())
 
 
-def load(
+def load[Loaded](
     saved: PathLike | bytes,
     kind: str,
-    restore: Callable[[dict[str, Any], Callable[[], Any]], _Loaded],
+    restore: Callable[[dict[str, Any], Callable[[], Any]], Loaded],
     migrations: Migrations | None = None,
-) -> _Loaded:
+) -> Loaded:
     """Open a saved file. ``restore`` gets its header and a function that decodes its content.
 
     The ``migrations`` are of the content, and may rely on any plugins that ``restore`` has loaded.

@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,12 +18,11 @@ from mlsp._plumbing import cache
 if TYPE_CHECKING:
     from mlsp.audio.clip import Clip
 
-_Result = TypeVar("_Result")
 _recent = threading.local()
 _uncached: weakref.WeakKeyDictionary[object, dict[str, np.ndarray]] = weakref.WeakKeyDictionary()
 
 
-def briefly(clip: Clip, what: str, compute: Callable[[], _Result]) -> _Result:
+def briefly[Result](clip: Clip, what: str, compute: Callable[[], Result]) -> Result:
     """Keep a large result only until this thread turns to another clip."""
     # Weakly, as a window's samples would keep alive all the audio that was decoded with them.
     owner = clip.identity() if clip.cached else weakref.ref(_owner(clip))
@@ -35,7 +34,7 @@ def briefly(clip: Clip, what: str, compute: Callable[[], _Result]) -> _Result:
         results[key] = compute()
         if isinstance(results[key], np.ndarray):
             results[key].flags.writeable = False
-    found: _Result = results[key]
+    found: Result = results[key]
     return found
 
 

@@ -77,7 +77,7 @@ class Submission:
     usage: pd.Series | None
     ignored: tuple[str, ...] = ()
 
-    def aligned(self, other: "Submission") -> pd.DataFrame:
+    def aligned(self, other: Submission) -> pd.DataFrame:
         """The scores in the other file's order. The two must hold exactly the same ids."""
         if self.form.numbered != other.form.numbered and not set(other.scores) <= set(self.scores):
             raise MlspError(

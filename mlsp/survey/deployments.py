@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from mlsp.data.table import Table, column_key, read_table, to_number
 
 log = logging.getLogger("mlsp")
 
-_Value = TypeVar("_Value")
 _COLUMNS = {
     "recorder": r"(recorder|device|aru|unit|audiomoth)(id|name|serial)?|serial(no|number)?",
     "folder": r"folder|directory|path",
@@ -152,9 +150,9 @@ def _degrees(cell: str, hemispheres: str, limit: int) -> float:
     return -abs(degrees) if hemispheres[1] in text else degrees
 
 
-def _parsed(
-    table: Table, cells: list[str], parse: Callable[[str], _Value], blank: _Value
-) -> list[_Value]:
+def _parsed[Value](
+    table: Table, cells: list[str], parse: Callable[[str], Value], blank: Value
+) -> list[Value]:
     values = []
     for row, cell in enumerate(cells):
         try:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -19,7 +19,6 @@ from mlsp.audio.dynamic_range import capping_floor
 from mlsp.audio.emptiness import is_padding, rows_below_cliff
 from mlsp.audio.image import Image, row_quantiles
 
-_Result = TypeVar("_Result")
 _FLOOR = 1e-9  # Of a clip's mean power.
 _FEWEST_FRAMES = 8
 _NOISE_QUANTILES = (0.2, 0.5)
@@ -112,7 +111,7 @@ class FrontEnd(Component):
     def _key(self) -> str:
         return self.cache_key()
 
-    def _briefly(self, clip: Clip, what: str, compute: Callable[[Clip], _Result]) -> _Result:
+    def _briefly[Result](self, clip: Clip, what: str, compute: Callable[[Clip], Result]) -> Result:
         return memo.briefly(clip, f"{what} {self._key}", lambda: compute(clip))
 
     def _power(self, clip: Clip) -> tuple[Image, float]:
