@@ -44,6 +44,8 @@ class EncoderFeatures(Plugin):
 
         ``audio`` is a path, a Clip, a pair (samples, rate), or samples at ``sample_rate``.
         """
-        clip = as_clip(audio, sample_rate, rate_option="sample_rate=", cached=False)
+        clip = as_clip(
+            audio, sample_rate or self.input_rate, rate_option="sample_rate=", cached=False
+        )
         steps = load_encoder(self.version).steps(clip)
         return pd.DataFrame(steps.features, pd.Index(steps.seconds, name="seconds"), self.columns())

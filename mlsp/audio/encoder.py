@@ -60,10 +60,13 @@ class Encoder:
         features = self.features_of(level.heard)
         seconds = level.seconds if level.is_sound is None else level.seconds[level.is_sound]
         animal = expit(features @ self.animal_weights + self.animal_bias)
-        return Steps(features, animal, seconds[::FRAMES_PER_STEP])
+        heard = slice(0 if clip.is_silent() else None)
+        return Steps(features[heard], animal[heard], seconds[::FRAMES_PER_STEP][heard])
 
     def embedding(self, clip: Clip) -> np.ndarray:
-        """One vector, which is near 0 where nothing sings. A long clip gets its windows' mean."""
+        """One vector, which is short where nothing sings. A long clip gets its windows' mean."""
+        if clip.is_silent():
+            return np.zeros_like(self.nothing)
         features = self.features_of(self.front_end.fine_level(clip).heard)
         windows = np.array_split(features, max(round(len(features) / _STEPS_PER_WINDOW), 1))
         return self.whitened(np.mean([pooled(window) for window in windows], axis=0))

@@ -47,7 +47,9 @@ def as_clip(audio: Any, sample_rate: int | None, *, rate_option: str, cached: bo
         samples = np.asarray(samples)
     except ValueError:  # Its rows differ in length.
         samples = np.empty(len(samples), object)
-    if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2) or not samples.size:
+    if samples.dtype.kind == "c" or not samples.size:
+        raise MlspError("An array of samples must hold real numbers, and at least one.")
+    if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2):
         raise MlspError(
             "A recording must be a path, a Clip, an array of samples or a pair (samples, rate), "
             f"not {type(audio).__name__} of shape {samples.shape}."

@@ -17,7 +17,7 @@ from mlsp.data.feature_tables import add_tables
 from mlsp.data.label_set import might_be
 from mlsp.data.layouts.annotated import SHORTEST_WINDOW_SECONDS
 from mlsp.data.layouts.base import DataFolder, Layout, WindowRule
-from mlsp.data.layouts.folders import parts_of_a_data_set
+from mlsp.data.layouts.folders import parts_of_a_data_set, top_folders
 from mlsp.data.layouts.kaggle import Contest2013
 from mlsp.data.layouts.plain import Plain
 from mlsp.data.problems import Problems
@@ -152,9 +152,12 @@ def _detected(folder: DataFolder) -> Layout:
                 return layout
     *signs, last_sign = (layout.sign for layout in layouts if layout.sign)
     parts = parts_of_a_data_set(folder.path, folder.audio)
+    hint = f" A folder named {some(parts)} is not a species." if parts else ""
+    if len(top_folders(folder.path, folder.audio)) == 1 and not parts:
+        hint = " For one species, put a folder named background beside its own."
     raise MlspError(
         f"{folder.path} holds no labels that mlsp knows. It looks for {', '.join(signs)}, or "
-        f"{last_sign}." + (f" A folder named {some(parts)} is not a species." if parts else "")
+        f"{last_sign}.{hint}"
     )
 
 

@@ -43,7 +43,7 @@ def lack_of_negatives(dataset: Dataset) -> list[str]:
     elif len(labels) and "audio" in dataset.holds() and not has_background(dataset):
         causes.append(
             f"There are no background clips, or fewer than {_FEWEST_BACKGROUNDS} with sound in "
-            "them. A model will find a species in audio that holds none, and no precision can be "
+            "them. A model may find a species in audio that holds none, and no precision can be "
             f"promised. {_ADVICE}"
         )
     return causes

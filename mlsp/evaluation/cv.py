@@ -30,7 +30,10 @@ from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Evaluation):
-    """Out-of-fold ``predictions`` and their scores. ``chosen`` is each fold's grid point."""
+    """Out-of-fold ``predictions`` and their scores. ``chosen`` is each fold's grid point.
+
+    ``deciding_windows`` has, for each long recording, the window that gave each species' score.
+    """
 
     dataset: Dataset
     recipe: Recipe
@@ -38,6 +41,7 @@ class CrossValidation(Evaluation):
     folds: pd.Series
     chosen: list[dict[str, Any]]
     feature_seconds: dict[str, float]
+    deciding_windows: dict[str, list[Item]]
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""
@@ -130,9 +134,12 @@ def predict_folds(
     truth = training.scored.truth()
     scores = np.zeros(truth.shape)
     chosen = []
+    deciding_windows: dict[str, list[Item]] = {}
     seconds: Counter[str] = Counter()
     for fold in each_fold(recipe, training, assigned):
-        scores[fold.held] = fold.predict()
+        by_window, ids = fold.predict_windows(), truth.index[fold.held]
+        scores[fold.held] = fold.test_windows.best(by_window)
+        deciding_windows |= {ids[row]: best for row, best in fold.test_windows.deciding(by_window)}
         chosen.append(fold.point)
         seconds.update(fold.extractor.seconds)
     return CrossValidation(
@@ -145,6 +152,7 @@ def predict_folds(
         folds=pd.Series(assigned, truth.index, name="fold"),
         chosen=chosen,
         feature_seconds=dict(seconds),
+        deciding_windows=deciding_windows,
     )
 
 

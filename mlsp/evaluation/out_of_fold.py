@@ -39,8 +39,14 @@ class FoldFeatures(NamedTuple):
 
     def predict(self, model: Model | None = None, sets: Sequence[str] | None = None) -> np.ndarray:
         """Scores for the held-out rows from a fresh fit, on all feature sets or on some."""
+        return self.test_windows.best(self.predict_windows(model, sets))
+
+    def predict_windows(
+        self, model: Model | None = None, sets: Sequence[str] | None = None
+    ) -> np.ndarray:
+        """The same, before a long recording is given the best of its windows."""
         fitted = (model or self.model).clone().fit(self.train.only(sets), self.train_labels)
-        return self.test_windows.best(checked_scores(fitted, self.test.only(sets), self.extractor))
+        return checked_scores(fitted, self.test.only(sets), self.extractor)
 
 
 def each_fold(

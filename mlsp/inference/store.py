@@ -142,7 +142,7 @@ class WindowStore:
             if not all(os.access(place, os.W_OK) for place in places):
                 raise PermissionError("it cannot be written")
             self._database = sqlite3.connect(
-                self.path, _SECONDS_TO_WAIT_FOR_A_LOCK, check_same_thread=False
+                self.path, timeout=_SECONDS_TO_WAIT_FOR_A_LOCK, check_same_thread=False
             )
             self._database.executescript(_TABLES)
 

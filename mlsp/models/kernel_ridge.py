@@ -70,9 +70,12 @@ class KernelRidge(Model):
         self._solve(inputs, labels)
 
     def infer(self, inputs: Inputs) -> np.ndarray:
-        scores = self.evidence(inputs)[..., 0]
         # Squeezed, not clipped, so that the order of scores outside [0, 1] is kept.
-        return (1 + np.tanh(_SQUEEZE * (scores * self.target_scale_ - 0.5))) / 2
+        return (1 + np.tanh(_SQUEEZE * (self.as_labels(self.evidence(inputs)) - 0.5))) / 2
+
+    def as_labels(self, evidence: np.ndarray) -> np.ndarray:
+        """Evidence on the scale of the labels, where 0 is absent and 1 is present."""
+        return np.asarray(evidence[..., 0] * self.target_scale_)
 
     def _solve(self, inputs: Inputs, labels: np.ndarray) -> RidgeSolution:
         self.scalers_, self.lengths_ = {}, {}

@@ -5,19 +5,23 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
+from scipy.special import expit, logit
 
 from mlsp._numeric.scaling import Scaler
 from mlsp._plumbing.parallel import parallel_map
 from mlsp._plumbing.roles import FeatureSetName, FeatureSetNames
 from mlsp.models import combiner
 from mlsp.models.base import Model
+from mlsp.models.kernel_ridge import KernelRidge
 from mlsp.models.logistic import logistic_coefficients, logistic_scores
 from mlsp.models.places import Places
 from mlsp.plugin.inputs import Inputs, is_named
-from mlsp.scoring.splits import can_hold_out
+from mlsp.scoring.splits import can_hold_out, recurs
 
 _LEAST_SUMMARY_SPREAD = 0.1
 _COUNT_OFFSET = 30  # Species with far fewer positives than this look alike to the combiner.
+# The fixed rule's odds, from a ridge's estimate of a label. As ridges shrink, 0.42 is even.
+_RULE_MIDDLE, _RULE_SLOPE = 0.42, 12
 
 
 class Stack(Model):
@@ -32,6 +36,9 @@ class Stack(Model):
     ``place`` names a set that tells where a recording was made. Where that is unlike all of
     training, a second combiner does without the ``local`` sets, and its probability p becomes
     p / (1 + ``caution`` p (1 - p)).
+
+    A few positives cannot teach a combiner that no evidence means absent. So its odds are drawn
+    towards a fixed rule on the first kernel ridge, which counts as ``rule_positives`` of them.
     """
 
     name = "stack"
@@ -44,11 +51,14 @@ class Stack(Model):
     place: FeatureSetName = None
     local: FeatureSetNames = ()
     caution: NonNegativeFloat = 4.0
+    rule_positives: NonNegativeFloat = 0.0
 
     def validate(self) -> str | None:
         return None if self.parts() else "it needs members or each_set"
 
     def idle_settings(self) -> str | None:
+        if self.caution != Stack.caution and not self.place:
+            return "caution is for new places, which need a set named as place"
         is_idle = self.hidden and self.c != Stack.c
         return "c is the penalty of the combiner that hidden = 0 chooses" if is_idle else None
 
@@ -65,21 +75,28 @@ class Stack(Model):
             return
         if not can_hold_out(labels, inputs.units()):
             inputs = replace(inputs, groups=None)
-        evidence = self._fit_members(inputs, labels)
+        evidence, is_telling = self._fit_members(inputs, labels)
+        if not is_telling.all():
+            inputs = replace(inputs, known=inputs.known_cells(labels) & is_telling)
+        if self.rule_positives:
+            positives = inputs.count(labels & is_telling).sum()
+            self.rule_share_ = float(self.rule_positives / (self.rule_positives + positives))
         self.scaler_, self.coefficients_ = self._combiner(evidence, inputs, labels)
         if self.place:
             self._learn_new_places(evidence, inputs, labels)
 
-    def _fit_members(self, inputs: Inputs, labels: np.ndarray) -> list[np.ndarray]:
-        """Evidence to learn from, held out as strictly as the labels allow.
+    def _fit_members(
+        self, inputs: Inputs, labels: np.ndarray
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        """Evidence, held out as strictly as the labels allow, and which pairs to learn from.
 
-        Holding out a species' only group or recording leaves no trace of it. Were that usual, the
+        Holding out a species' only group or recording leaves no trace of it. From such pairs, the
         combiner would learn that weak evidence means present.
         """
         held_out = parallel_map(lambda member: member.fit_for_stack(inputs, labels), self.members_)
         if can_hold_out(labels, inputs.units()):
-            return held_out
-        return [member.evidence(inputs) for member in self.members_]
+            return held_out, recurs(labels, inputs.units()) | ~labels
+        return [member.evidence(inputs) for member in self.members_], np.ones(labels.shape, bool)
 
     def _learn_new_places(
         self, evidence: list[np.ndarray], inputs: Inputs, labels: np.ndarray
@@ -120,15 +137,24 @@ class Stack(Model):
     def infer(self, inputs: Inputs) -> np.ndarray:
         evidence = [member.evidence(inputs) for member in self.members_]
         scaler = self.scaler_ if self.hidden else None
-        scores = self._combined(evidence, scaler, self.coefficients_)
+        scores = self._ruled(self._combined(evidence, scaler, self.coefficients_), evidence)
         if not (self.place and self.places_):
             return scores
         travelling = [evidence[number] for number in self.travellers_]
         elsewhere = self._combined(travelling, self.new_scaler_, self.new_coefficients_)
+        elsewhere = self._ruled(elsewhere, evidence)
         # New places have species that training never met, which pass for those that it did.
         elsewhere /= 1 + self.caution * elsewhere * (1 - elsewhere)
         familiarity = self.places_.familiarity(inputs.only([self.place]).matrix())[:, None]
         return np.asarray(scores**familiarity * elsewhere ** (1 - familiarity))
+
+    def _ruled(self, scores: np.ndarray, evidence: list[np.ndarray]) -> np.ndarray:
+        """The combiner's scores, drawn towards any fixed rule."""
+        for member, own in zip(self.members_, evidence, strict=True):
+            if self.rule_positives and isinstance(member, KernelRidge):
+                rule, share = _RULE_SLOPE * (member.as_labels(own) - _RULE_MIDDLE), self.rule_share_
+                return np.asarray(expit(share * rule + (1 - share) * logit(scores)))
+        return scores
 
     def _combined(
         self, evidence: list[np.ndarray], scaler: Scaler | None, coefficients: list[np.ndarray]

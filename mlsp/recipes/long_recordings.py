@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from pydantic import PositiveFloat, PositiveInt
 from mlsp._plumbing.component import Component
 from mlsp.audio.windows import LONGEST_SHARE, tiles
 from mlsp.data.dataset import Item
+from mlsp.models.ridge_solver import rows_by_unit
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.extractor import Extractor
 from mlsp.plugin.training import Training, rows_of
@@ -31,6 +32,12 @@ class Windows(NamedTuple):
         """Each recording's highest scores."""
         firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
         return np.maximum.reduceat(scores, firsts) if len(firsts) else scores
+
+    def deciding(self, scores: np.ndarray) -> Iterator[tuple[int, list[Item]]]:
+        """The number of each recording that was cut, and its best window for each species."""
+        for owner, rows in enumerate(rows_by_unit(self.owners)):
+            if len(rows) > 1:
+                yield owner, [self.items[row] for row in rows[scores[rows].argmax(axis=0)]]
 
 
 class Cutter(Component):

@@ -252,13 +252,17 @@ class Recipe:
         for model in self.model.walk():
             if cause := model.idle_settings():
                 yield f"model {model.name!r}: {cause}"
-            named = [getattr(model, key) for key in model.parameters_for(Role.FEATURE_SET)]
-            for key in model.parameters_for(Role.FEATURE_SETS):
-                named += getattr(model, key)
-            for name in [*(model.features or ()), *filter(None, named)]:
-                if not any(is_named(key, [name]) or is_named(name, [key]) for key in self.features):
+            named = [("features", name) for name in model.features or ()]
+            named += [(key, getattr(model, key)) for key in model.parameters_for(Role.FEATURE_SET)]
+            for setting in model.parameters_for(Role.FEATURE_SETS):
+                named += [(setting, name) for name in getattr(model, setting)]
+            for setting, name in named:
+                if name and not any(
+                    is_named(key, [name]) or is_named(name, [key]) for key in self.features
+                ):
                     hint = suggestion(name, self.features).removesuffix(".")
-                    yield f"model {model.name!r}: no feature set is named {name!r}. {hint}"
+                    where = f"model {model.name!r}, {setting}"
+                    yield f"{where}: no feature set is named {name!r}. {hint}"
 
     def candidates(self) -> Iterator[tuple[dict[str, Any], "Recipe"]]:
         """Each point of the grid, and the recipe fixed at it."""

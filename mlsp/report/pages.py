@@ -129,6 +129,18 @@ def _listen(title: str, text: str, clip: Clip | None) -> Card:
     return Card(title, text, figure_uri(plots.spectrogram_figure(clip)), audio_uri(clip))
 
 
+def _mistake(result: CrossValidation, key: str, species: str, score: float, present: bool) -> Card:
+    labels = result.truth.loc[[key]].fillna(False).astype(bool)
+    text = f"{key}. Labelled: {some(labels.columns[labels.iloc[0]]) or 'nothing'}."
+    clip = result.dataset.items_of([key])[0].clip
+    if key in result.deciding_windows:
+        clip = result.deciding_windows[key][list(labels.columns).index(species)].clip
+        assert clip is not None
+        text += f" Its best window starts at {clip.span()[0] / clip.native_rate:.0f} s."
+    title = f"{'Missed' if present else 'False alarm'}: {species}, score {score:.3f}"
+    return _listen(title, text, clip)
+
+
 def _cross_validation(result: CrossValidation) -> Page:
     dataset = result.dataset
     notes = [
@@ -138,15 +150,8 @@ def _cross_validation(result: CrossValidation) -> Page:
     species = result.per_species.copy()
     if any(dataset.species_names.values()):
         species.insert(1, "name", species["species"].map(dataset.species_names))
-    clips = {item.id: item.clip for item in dataset.items}
-    labels = result.truth.fillna(False).astype(bool)
     mistakes = [
-        _listen(
-            f"{'Missed' if present else 'False alarm'}: {name}, score {score:.3f}",
-            f"{key}. Labelled: {some(labels.columns[labels.loc[key]]) or 'nothing'}.",
-            clips[key],
-        )
-        for key, name, score, present in worst_mistakes(result, _MISTAKES_OF_EACH_KIND).to_numpy()
+        _mistake(result, *row) for row in worst_mistakes(result, _MISTAKES_OF_EACH_KIND).to_numpy()
     ]
     roc = plots.roc_figure(result.truth, {result.recipe.name: result.predictions})
     sections = [

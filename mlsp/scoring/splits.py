@@ -10,10 +10,14 @@ from mlsp._plumbing.errors import MlspError
 _FEWEST_POSITIVES = 10
 
 
+def recurs(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each species, whether it occurs in more than one group."""
+    return np.array([len(np.unique(groups[present])) > 1 for present in labels.T], bool)
+
+
 def can_hold_out(labels: np.ndarray, groups: np.ndarray) -> bool:
     """Whether most positives, and enough, are of species that occur in more than one group."""
-    recurring = [len(np.unique(groups[present])) > 1 for present in labels.T]
-    return bool(labels[:, recurring].sum() >= max(labels.sum() / 2, _FEWEST_POSITIVES))
+    return bool(labels[:, recurs(labels, groups)].sum() >= max(labels.sum() / 2, _FEWEST_POSITIVES))
 
 
 def joined_groups(*groupings: Sequence[object] | np.ndarray) -> np.ndarray:

@@ -83,3 +83,9 @@ def test_a_model_keeps_its_version_when_a_newer_one_ships(model, plain, monkeypa
 def test_a_version_from_a_later_release_is_refused():
     with pytest.raises(mlsp.MlspError, match="Upgrade mlsp"):
         mlsp.make_plugin("encoder", version=LATEST_VERSION + 1)
+
+
+def test_silence_has_no_frames_and_an_embedding_of_zeros():
+    plugin = mlsp.make_plugin("encoder", input_rate=RATE)
+    assert plugin.frames(np.zeros(RATE)).shape == (0, 1024)
+    assert not plugin.fit_transform([np.zeros(RATE)]).any()

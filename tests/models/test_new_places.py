@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,37 @@ def test_local_sets_are_checked_and_follow_the_features(plain):
         mlsp.cross_validate(plain, mlsp.Recipe.from_spec(spec))
     narrowed = mlsp.load_recipe("audio").with_features("encoder,texture").model
     assert (narrowed.place, narrowed.local) == (None, ("texture",))
+
+
+def ridge_stack(**settings):
+    ridge = {"name": "kernel-ridge", "metric": "angle", "gamma": 1, "softness": 1.5}
+    return mlsp.Model.build({"name": "stack", "each_set": ridge | {"balance": True}} | settings)
+
+
+def test_a_stack_of_four_clips_finds_nothing_in_nothing():
+    labels = np.eye(2, dtype=bool)[[0, 0, 1, 1]]
+    rows = labels @ np.eye(2, 8) + np.random.default_rng(0).normal(0, 0.1, (4, 8))
+    queries = inputs_of(x=[np.zeros(8), np.eye(8)[7], np.eye(8)[0]])
+    unruled, ruled = (
+        ridge_stack(rule_positives=count).fit(inputs_of(x=rows), labels).predict(queries)
+        for count in (0, 20)
+    )
+    assert unruled[0].min() > 0.2
+    assert ruled[:2].max() < 0.1 and ruled[2, 1] < 0.1 and ruled[2, 0] > 0.9
+
+
+def test_species_of_one_group_do_not_teach_that_weak_evidence_means_present():
+    # Three species have two groups each, and five have one. The groups of a species differ much.
+    random, species = np.random.default_rng(0), np.repeat([0, 0, 1, 1, 2, 2, 3, 4, 5, 6, 7], 6)
+    groups, voices = np.arange(len(species)) // 6, random.normal(size=(8, 60))
+    rows = voices[species] + random.normal(0, 2, (11, 60))[groups] + random.normal(0, 0.3, (66, 60))
+    inputs = replace(inputs_of(x=rows), groups=groups)
+    model = ridge_stack().fit(inputs, np.eye(8, dtype=bool)[species])
+    assert list(model.predict(inputs_of(x=voices)).argmax(axis=1)) == list(range(8))
+
+
+def test_caution_without_a_place_is_refused(plain, tmp_path):
+    recipe = tmp_path / "careful.toml"
+    recipe.write_text('[features.mfcc]\n[model]\nname = "stack"\neach_set = "knn"\ncaution = 9')
+    with pytest.raises(mlsp.MlspError, match="caution is for new places"):
+        mlsp.cross_validate(plain, recipe)

@@ -100,3 +100,12 @@ def test_short_clips_and_chosen_windows_stay_whole(plain, sparse):
 def test_a_plugin_that_learns_cannot_choose():
     with pytest.raises(mlsp.MlspError, match="must be a plugin that measures audio"):
         LongRecordings(chosen_by="templates")
+
+
+def test_a_report_plays_the_window_that_decided(sparse, tmp_path):
+    result = mlsp.cross_validate(sparse, recipe_for(sparse), folds=2)
+    assert result.deciding_windows["9.wav"][0].id == f"9.wav@{9 * SECONDS:g}"
+    result.predictions.loc["4.wav", "mid"] = 0.01
+    mlsp.write_report(result, tmp_path / "cv.html")
+    page = (tmp_path / "cv.html").read_text("utf-8")
+    assert "4.wav. Labelled: mid. Its best window starts at 6 s." in page

@@ -43,28 +43,29 @@ class SpeciesFolders(Layout):
         return could_be_species(folder.path, folder.audio)
 
     def read(self, folder: DataFolder) -> Dataset:
-        if not _tops(folder.path, folder.audio):
+        if not top_folders(folder.path, folder.audio):
             raise MlspError(f"{folder.path} has no folders of audio.")
         return read_folders(folder.path, folder.audio, folder.problems)
 
 
 def could_be_species(folder: Path, audio: list[Path]) -> bool:
     """Whether there are two or more folders of audio, and none is named as a part of a data set."""
-    return len(_tops(folder, audio)) > 1 and not parts_of_a_data_set(folder, audio)
+    return len(top_folders(folder, audio)) > 1 and not parts_of_a_data_set(folder, audio)
 
 
 def parts_of_a_data_set(folder: Path, audio: list[Path]) -> list[str]:
     """The folders with names such as ``audio`` or ``test``."""
-    return [top for top in _tops(folder, audio) if _NEVER_SPECIES.fullmatch(name_key(top))]
+    return [top for top in top_folders(folder, audio) if _NEVER_SPECIES.fullmatch(name_key(top))]
 
 
-def _tops(folder: Path, audio: list[Path]) -> list[str]:
+def top_folders(folder: Path, audio: list[Path]) -> list[str]:
+    """The names of those that have audio somewhere inside."""
     return sorted({file.relative_to(folder).parts[0] for file in audio if file.parent != folder})
 
 
 def is_plainly_species(folder: Path, audio: list[Path]) -> bool:
     """Whether a species list, or a folder such as ``background``, shows what the folders are."""
-    has_background = any(read_term(top)[0] == "nothing" for top in _tops(folder, audio))
+    has_background = any(read_term(top)[0] == "nothing" for top in top_folders(folder, audio))
     is_listed = find_table(folder, "species", Problems()) is not None
     return could_be_species(folder, audio) and (has_background or is_listed)
 

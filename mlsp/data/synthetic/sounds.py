@@ -23,8 +23,8 @@ class Syllable:
             contour=random.normal(0, 0.13, random.integers(2, 5)) + random.normal(0, 0.12),
             seconds=float(np.exp(random.uniform(np.log(0.04), np.log(0.4)))),
             vibrato_hz=random.uniform(25, 90),
-            vibrato_octaves=random.choice([0.0, 0.0, 0.05]),
-            overtone=random.choice([0.0, 0.0, 0.5]),
+            vibrato_octaves=float(random.choice([0, 0, 0.05])),
+            overtone=float(random.choice([0, 0, 0.5])),
         )
 
     def sing(self, pitch_hz: float, tempo: float, random: np.random.Generator) -> np.ndarray:
