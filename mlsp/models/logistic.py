@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Mapping
+from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -22,8 +23,8 @@ _Penalty = Annotated[
     BeforeValidator(lambda value: {None: "none", "deprecated": "l2"}.get(value, value)),
 ]
 _L1_RATIOS = {"l2": 0, "none": 0, "elasticnet": 0.5, "l1": 1}
-# liblinear penalises the intercept too; scaling it up all but frees it.
-_SOLVERS: dict[float, dict[str, Any]] = {0: {}, 1: {"solver": "liblinear", "intercept_scaling": 10}}
+_SOLVERS: dict[float, dict[str, Any]] = {0: {}, 1: {"solver": "liblinear"}}
+_LIBLINEAR_SCALE = 10  # It penalises the intercept too. Shrinking the columns all but frees that.
 
 
 class Logistic(BinaryRelevance, PassesThrough):
@@ -45,6 +46,11 @@ class Logistic(BinaryRelevance, PassesThrough):
     def in_own_terms(
         cls, changes: Mapping[str, Any], current: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
+        # scikit-learn 1.10 has alpha, which is 1 / C, and leaves C as "deprecated".
+        changes = {k: v for k, v in changes.items() if (k, v) != ("C", "deprecated")}
+        if isinstance(changes.get("alpha"), Real):
+            alpha = changes.pop("alpha")
+            changes.setdefault("c" if "c" in changes else "C", 1 / alpha if alpha else np.inf)
         parameters = super().in_own_terms(changes, current)
         if parameters.get("c") == np.inf:  # No file could hold it.
             parameters |= {"c": cls.c, "penalty": "none"}
@@ -58,14 +64,21 @@ class Logistic(BinaryRelevance, PassesThrough):
         return self.scaler_.transform(inputs.matrix())
 
     def _fit_one(self, task: SpeciesTask) -> np.ndarray:
-        native = {key: value for key, value in self.library_settings().items() if value is not None}
+        given = self.library_settings().items()
+        native = {key: value for key, value in given if value not in (None, "deprecated")}
         ratio = native.pop("l1_ratio", 0) or _L1_RATIOS[self.penalty]
-        settings: dict[str, Any] = {"C": np.inf if self.penalty == "none" else self.c}
+        if native.get("solver") == "auto":
+            del native["solver"]
+        settings = _SOLVERS.get(ratio, {"solver": "saga"}) | native
+        is_scaled = ratio == 1 and settings["solver"] == "liblinear"
+        scale = _LIBLINEAR_SCALE if is_scaled and "intercept_scaling" not in native else 1
+        settings["C"] = np.inf if self.penalty == "none" else self.c * scale
         if ratio:
             settings["l1_ratio"] = ratio
-        settings |= _SOLVERS.get(ratio, {"solver": "saga"}) | native
         with self.blaming_library_settings():
-            return logistic_coefficients(task.rows, task.present, task.sample_weight, **settings)
+            rows = task.rows / scale
+            fitted = logistic_coefficients(rows, task.present, task.sample_weight, **settings)
+        return np.append(fitted[:-1] / scale, fitted[-1])
 
     def _predict_one(self, fitted: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return logistic_scores(rows, fitted)
@@ -77,7 +90,10 @@ def logistic_coefficients(
     """The coefficients, then the intercept. ``settings`` are scikit-learn's."""
     from sklearn.linear_model import LogisticRegression
 
-    fitted = LogisticRegression(max_iter=500, random_state=0).set_params(**settings)
+    fitted = LogisticRegression(max_iter=500, random_state=0)
+    if hasattr(fitted, "alpha"):  # From scikit-learn 1.10.
+        settings["alpha"] = 1 / settings.pop("C")
+    fitted.set_params(**settings)
     # Before scikit-learn 1.8, l1_ratio is ignored unless a penalty is named as well.
     if getattr(fitted, "penalty", None) == "l2" and fitted.l1_ratio:
         fitted.set_params(penalty="l1" if fitted.l1_ratio == 1 else "elasticnet")

@@ -200,7 +200,8 @@ def test_a_stack_that_gives_up_on_groups_still_holds_copies_out():
     copied = inputs_of(groups=np.zeros(120, int), x=rows[families])
     aucs = []
     for given in (copied, replace(copied, families=families)):
-        model = mlsp.load_recipe("audio").model.clone().fit(given, labels[families])
+        model = mlsp.load_recipe("audio").model.clone(rule_positives=0)
+        model.fit(given, labels[families])
         aucs.append(micro_auc(labels, model.predict(inputs_of(x=rows))))
     assert aucs[0] > 0.99 > 0.9 > aucs[1]
 

@@ -124,6 +124,11 @@ def test_logistic_takes_all_that_get_params_gives(problem, changes):
     np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
+def test_logistic_takes_alpha_in_every_scikit_learn():
+    assert mlsp.Model.build({"name": "logistic", "alpha": 4}).c == 0.25
+    assert mlsp.Model.build({"name": "logistic", "alpha": 0}).penalty == "none"
+
+
 def test_a_models_own_mistakes_are_named(plain, tmp_path):
     class Careless(mlsp.Model):
         name = "careless"
