@@ -167,7 +167,8 @@ class FrontEnd(Component):
             ratios /= median + cap
         else:
             ratios = power.values / median
-        return replace(power, values=np.log1p(ratios, out=ratios))
+        ratios += 1  # Without AVX-512, log1p takes several times as long as log.
+        return replace(power, values=np.log(ratios, out=ratios))
 
     def _pairs(self, clip: Clip) -> Image:
         """Sound is paired only with sound, so that padding does not blur its first frame."""
