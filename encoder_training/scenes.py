@@ -19,6 +19,7 @@ ZONES, STEPS = 16, 16  # The grid on which a scene says where its animals are.
 _LEAD_IN = 48  # Frames before the scene, whose echoes reach into it.
 _HISS_SECONDS = 120
 _WINDOW_BLUR = np.array([[0.08], [0.84], [0.08]], np.float32)  # What drawing leaves of the taper.
+_CLICK_BLUR = np.array([[0.17], [0.66], [0.17]], np.float32)  # The whole taper.
 
 
 class Scene(NamedTuple):
@@ -68,6 +69,18 @@ class Stage:
         cells = (animals * passband / (noise - steady + 1)).reshape(STEPS, -1, self.rows)
         peaks = cells.max(axis=1).reshape(STEPS, ZONES, -1).max(axis=2)
         return Scene(level, np.array(shares), peaks > 3)
+
+    def drips(self) -> np.ndarray:
+        """The level of a scene with no animal, and a few sharp clicks, each of its own colour."""
+        random, clicks = self.random, np.zeros((FRAMES, self.rows), np.float32)
+        count = min(int(random.lognormal(0.6, 1.3)) + 1, 60)
+        middle = random.uniform(-4.5, 0) if random.random() < 0.5 else random.uniform(-1, 1.5)
+        away = (self.octaves - random.normal(middle, 0.6, (count, 1))) / random.lognormal(0.1, 0.5)
+        spectra = _power(random.normal(random.uniform(4, 24), 5, (count, 1))) / (1 + away**2) ** 2
+        np.add.at(clicks, random.integers(FRAMES, size=count), spectra)
+        clicks = cv2.filter2D(clicks * _power(3 * self._field(50, 10)), -1, _CLICK_BLUR)
+        steady = self._hiss() * self._gusts()
+        return self._level(steady + clicks * self._hiss(), steady, self._passband())
 
     def voice(self, song: Song) -> np.ndarray:
         """One rendition, with a peak near 1."""

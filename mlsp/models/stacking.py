@@ -20,8 +20,8 @@ from mlsp.scoring.splits import can_hold_out, recurs
 
 _LEAST_SUMMARY_SPREAD = 0.1
 _COUNT_OFFSET = 30  # Species with far fewer positives than this look alike to the combiner.
-# The fixed rule's odds, from a ridge's estimate of a label. As ridges shrink, 0.42 is even.
-_RULE_MIDDLE, _RULE_SLOPE = 0.42, 12
+# The fixed rule's odds, from a ridge's estimate of a label. As ridges shrink, 0.35 is even.
+_RULE_MIDDLE, _RULE_SLOPE = 0.35, 12
 
 
 class Stack(Model):
