@@ -80,3 +80,18 @@ def test_saving_as_mp3_or_padding_keeps_the_detections(real, tmp_path):
     plain, *changed = (model.predict(x).to_numpy() >= thresholds for x in (unseen, copies, padded))
     for found in changed:
         assert (found & plain).sum() > 0.8 * (found | plain).sum()
+
+
+def test_a_model_of_two_species_finds_them_and_not_empty_audio(real):
+    british = mlsp.load_dataset(real / "british")
+    labels = british.labels[["Troglodytes_troglodytes", "Streptopelia_decaocto"]]
+    by_species = [labels.index[labels[name]] for name in labels]
+    paths = {item.id: item.clip.path for item in british.items}
+    taught = [key for keys in by_species for key in keys[:-1]]
+    model = mlsp.train(mlsp.Dataset.from_clips({k: paths[k] for k in taught}, labels.loc[taught]))
+    thresholds = model.species["threshold"].to_numpy()
+    found = model.predict([paths[keys[-1]] for keys in by_species]) >= thresholds
+    assert np.array_equal(found, np.eye(2))
+    nips4b = mlsp.load_dataset(real / "nips4b")
+    empty = nips4b.items_of(nips4b.labels.index[~nips4b.labels.any(axis=1)])
+    assert (model.predict(empty) >= thresholds).mean(axis=None) < 0.02
