@@ -78,9 +78,9 @@ class Stage:
         away = (self.octaves - random.normal(middle, 0.6, (count, 1))) / random.lognormal(0.1, 0.5)
         spectra = _power(random.normal(random.uniform(4, 24), 5, (count, 1))) / (1 + away**2) ** 2
         np.add.at(clicks, random.integers(FRAMES, size=count), spectra)
-        clicks = cv2.filter2D(clicks * _power(3 * self._field(50, 10)), -1, _CLICK_BLUR)
+        heard = cv2.filter2D(clicks * _power(3 * self._field(50, 10)), -1, _CLICK_BLUR)
         steady = self._hiss() * self._gusts()
-        return self._level(steady + clicks * self._hiss(), steady, self._passband())
+        return self._level(steady + heard * self._hiss(), steady, self._passband())
 
     def voice(self, song: Song) -> np.ndarray:
         """One rendition, with a peak near 1."""
