@@ -50,7 +50,7 @@ class Stack(Model):
     species_scale: NonNegativeFloat = 0.0
     place: FeatureSetName = None
     local: FeatureSetNames = ()
-    caution: NonNegativeFloat = 4.0
+    caution: NonNegativeFloat = 5.0
     rule_positives: NonNegativeFloat = 0.0
 
     def validate(self) -> str | None:
