@@ -96,7 +96,7 @@ def logistic(train: np.ndarray, labels: np.ndarray, test: np.ndarray) -> np.ndar
     scores = np.zeros((len(test), labels.shape[1]))
     with threadpool_limits(1):  # Faster, at this size.
         for species in np.flatnonzero(labels.any(axis=0)):
-            model = LogisticRegression(C=0.02, max_iter=500).fit(train, labels[:, species])
+            model = LogisticRegression(alpha=50, max_iter=500).fit(train, labels[:, species])
             scores[:, species] = model.predict_proba(test)[:, 1]
     return scores
 

@@ -11,10 +11,10 @@ from mlsp.audio.image import Image
 
 _PEAK_SECONDS = 8.0
 _RUMBLE_HZ = 500.0  # Wind and handling are loud below this, and must not hide the birds above.
-NOISE_PEAK = 3  # In medians: what steady noise reaches by itself.
+_NOISE_PEAK = 3  # In medians: what steady noise reaches by itself.
 
 
-def rumble_gains(hz: np.ndarray) -> np.ndarray:
+def _rumble_gains(hz: np.ndarray) -> np.ndarray:
     """How much of the power at each frequency counts towards the peak."""
     squares = np.square(np.maximum(hz, 1), dtype=np.float32)
     return np.asarray(np.square(squares / (squares + np.float32(_RUMBLE_HZ**2))))
@@ -22,8 +22,8 @@ def rumble_gains(hz: np.ndarray) -> np.ndarray:
 
 def capping_floor(power: Image, median: np.ndarray, range_db: float) -> np.ndarray:
     """The power to add to each pixel: ``range_db`` below a running, smoothed peak."""
-    gains = rumble_gains(power.hz)[:, None]
-    heights = power.values - NOISE_PEAK * median
+    gains = _rumble_gains(power.hz)[:, None]
+    heights = power.values - _NOISE_PEAK * median
     heights *= gains
     peaks = heights.max(axis=0, keepdims=True, initial=0)
     seconds = power.seconds[-1] - power.seconds[0]
