@@ -20,14 +20,13 @@ from mlsp.audio.decode import write_audio
 from mlsp.audio.likeness import copy_groups
 from mlsp.contest import clues
 from mlsp.contest.leaderboard import PUBLIC_SHARE
-from mlsp.contest.records import record_path
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.feature_tables import write_tables
 from mlsp.data.keys import file_keys
 from mlsp.data.layouts import kaggle
 from mlsp.data.layouts.plain import write_plain
 from mlsp.data.load import Data, load_dataset
-from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix
+from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix, record_path
 from mlsp.data.submission import PRIVATE, PUBLIC, standard_form, with_class_ids
 from mlsp.data.supplemental import write_segment_labels, write_supplemental
 from mlsp.data.writing import open_table, write_exact

@@ -14,7 +14,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.state import FORMAT_VERSION
 from mlsp.data.dataset import Dataset
-from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, replacing
+from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, record_path, replacing
 from mlsp.data.text import read_text
 from mlsp.data.writing import open_table
 from mlsp.recipes.files import portable_spec, relative_path
@@ -39,12 +39,6 @@ _LIBRARIES = (
     "onnxruntime",
     "ai-edge-litert",
 )
-
-
-def record_path(submission: Path) -> Path:
-    """Where a submission's record goes."""
-    name = submission.stem if submission.suffix.lower() == ".csv" else submission.name
-    return submission.with_name(f"{name}.record.json")
 
 
 def check_free(path: Path, inputs: Iterable[PathLike | None], force: bool) -> None:

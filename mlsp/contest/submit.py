@@ -13,9 +13,10 @@ from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import workers
 from mlsp._plumbing.plugin_files import blaming
-from mlsp.contest.records import as_recorded, check_free, record_of, record_path, write_with_record
+from mlsp.contest.records import as_recorded, check_free, record_of, write_with_record
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import Data, layout_of
+from mlsp.data.outputs import record_path
 from mlsp.data.submission import Form, read_submission, standard_form, with_class_ids
 from mlsp.evaluation.out_of_fold import fit_pipeline
 from mlsp.plugin.training import Training
