@@ -4,6 +4,7 @@ The phases of a recording's spectrum are its noise's own, and no two recordings 
 survive all those changes, while two renditions of one song agree in them no more than by chance.
 """
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ _RATE, _SECONDS = 8_000, 5
 _BINS = np.linspace(200 * _SECONDS, 3_000 * _SECONDS, 256).astype(int)
 _ALIKE = 0.6  # Unrelated clips give 0 ± 0.05 from 0.1 s up, and more when shorter.
 _ROWS_AT_ONCE = 512
+_taper = functools.lru_cache(maxsize=4)(np.hanning)  # Most excerpts have one length.
 
 
 def sound_digest(samples: np.ndarray) -> str:
@@ -48,7 +50,7 @@ def _fingerprint(clip: Clip | None) -> np.ndarray:
     step = _SECONDS * clip.native_rate
     start = int((samples != 0).argmax()) // step * step
     excerpt = soxr.resample(samples[start : start + step].astype(float), clip.native_rate, _RATE)
-    tapered = (excerpt - excerpt.mean() if len(excerpt) else excerpt) * np.hanning(len(excerpt))
+    tapered = (excerpt - excerpt.mean() if len(excerpt) else excerpt) * _taper(len(excerpt))
     spectrum = scipy.fft.rfft(np.pad(tapered, (0, _SECONDS * _RATE)), _SECONDS * _RATE)[_BINS]
     phases = spectrum / (np.abs(spectrum) + 1e-30) / np.sqrt(len(_BINS))
     return np.concatenate([phases.real, phases.imag]).astype(np.float32)
