@@ -1,4 +1,4 @@
-"""A 16-lane vector type for numba kernels.
+"""A vector type for numba kernels, as wide as the processor's.
 
 numba's own vectoriser keeps accumulators in memory. With an explicit vector they stay in
 registers, and LLVM lowers it to whatever the processor has: AVX-512, AVX2 or NEON.
@@ -12,17 +12,21 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 
 # Typed loosely: numba supplies the first argument, which a type checker would ask for.
 intrinsic: Any = extending.intrinsic
 
-LANES = 16
+# Those that numba compiles for, which its settings may narrow.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+LANES = 16 if "+avx512bw" in _FEATURES else 8  # Any wider, and sums would not fit in the registers.
 _CACHE_LINE = 64
 
 
 class Vector(types.Type):
-    """The numba type of ``LANES`` floats."""
+    """The numba type of ``LANES`` numbers."""
 
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
@@ -56,7 +60,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         address = _address(context, builder, array, *args)
-        return builder.load(address, align=4)
+        return builder.load(address, align=array.dtype.bitwidth // 8)
 
     return Vector(array.dtype)(array, types.intp), generate
 
@@ -66,7 +70,8 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """``array.flat[index : index + LANES] = value``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+        address = _address(context, builder, array, *args[:2])
+        builder.store(args[2], address, align=array.dtype.bitwidth // 8)
 
     return types.none(array, types.intp, Vector(array.dtype)), generate
 
@@ -84,13 +89,38 @@ def splat(_: Any, scalar: Any) -> Any:
 
 
 @intrinsic
-def narrow(_: Any, value: Any) -> Any:
-    """float64 lanes as float32."""
+def convert(_: Any, value: Any, dtype: Any) -> Any:
+    """Integers or float64 as float32, or floats as integers, without their fractions."""
+    wanted = dtype.instance_type
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fptrunc(args[0], context.get_value_type(signature.return_type))
+        to_float = builder.sitofp if value.dtype in types.integer_domain else builder.fptrunc
+        change = builder.fptosi if wanted in types.integer_domain else to_float
+        return change(args[0], context.get_value_type(signature.return_type))
 
-    return Vector(types.float32)(value), generate
+    return Vector(wanted)(value, dtype), generate
+
+
+@intrinsic
+def plus_pair_products(_: Any, sums: Any, left: Any, right: Any) -> Any:
+    """Each int32 lane of ``left`` and ``right`` holds two int16. Adds both products to ``sums``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide, pairs = args[0].type, ir.VectorType(ir.IntType(16), 2 * LANES)
+        factors = [builder.bitcast(factor, pairs) for factor in args[1:]]
+        if "+avx2" in _FEATURES:  # One instruction, which LLVM does not find by itself.
+            name = "llvm.x86.avx512.pmaddw.d.512" if LANES == 16 else "llvm.x86.avx2.pmadd.wd"
+            kind = ir.FunctionType(wide, [pairs, pairs])
+            multiply = cgutils.get_or_insert_function(builder.module, kind, name)
+            return builder.add(args[0], builder.call(multiply, factors))
+        result = args[0]
+        for half in range(2):
+            order = wide(list(range(half, 2 * LANES, 2)))
+            halves = (builder.shuffle_vector(factor, factor, order) for factor in factors)
+            result = builder.add(result, builder.mul(*(builder.sext(h, wide) for h in halves)))
+        return result
+
+    return sums(sums, left, right), generate
 
 
 @intrinsic

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from mlsp._numeric.convolution import Convolution
+from mlsp._numeric.convolution import UNIT, Convolution, to_units
 from mlsp._numeric.scaling import damped
 from mlsp.audio.clip import Clip
 from mlsp.audio.front_ends.base import FrontEnd
@@ -44,7 +44,8 @@ class Encoder:
         self.front_end = FrontEnd.build(about["front_end"])
         self.layers = [
             Convolution(
-                stored[f"kernels{number}"] * stored[f"scales{number}"][:, None, None, None],
+                stored[f"kernels{number}"],
+                stored[f"scales{number}"],
                 stored[f"bias{number}"],
                 **shape,
             )
@@ -56,12 +57,14 @@ class Encoder:
 
     def steps(self, clip: Clip) -> Steps:
         """The features of each moment."""
+        if clip.is_silent():
+            features, zones = self.animal_weights.shape
+            return Steps(np.zeros((0, features)), np.zeros((0, zones)), np.zeros(0))
         level = self.front_end.fine_level(clip)
         features = self.features_of(level.heard)
         seconds = level.seconds if level.is_sound is None else level.seconds[level.is_sound]
         animal = expit(features @ self.animal_weights + self.animal_bias)
-        heard = slice(0 if clip.is_silent() else None)
-        return Steps(features[heard], animal[heard], seconds[::FRAMES_PER_STEP][heard])
+        return Steps(features, animal, seconds[::FRAMES_PER_STEP])
 
     def embedding(self, clip: Clip) -> np.ndarray:
         """One vector, which is short where nothing sings. A long clip gets its windows' mean."""
@@ -78,8 +81,8 @@ class Encoder:
     def features_of(self, level: np.ndarray) -> np.ndarray:
         """From the front end's level (rows, frames) to (steps, features)."""
         # Bands that the sample rate lacks are as steady noise is, at 0.
-        image = np.zeros((level.shape[1], ROWS, 1), np.float32)
-        np.subtract(level.T, np.log(2, dtype=np.float32), out=image[:, : len(level), 0])
+        image = np.zeros((level.shape[1], ROWS, 1), np.int16)
+        image[:, : len(level), 0] = to_units(level - np.log(2, dtype=np.float32)).T
         parts = []
         for first in range(0, -(-len(image) // FRAMES_PER_STEP), _STEPS_AT_ONCE):
             start, end = max(first - _MARGIN_STEPS, 0), first + _STEPS_AT_ONCE + _MARGIN_STEPS
@@ -87,7 +90,7 @@ class Encoder:
             for layer in self.layers:
                 part = layer(part)
             parts.append(part[first - start :, 0][:_STEPS_AT_ONCE])
-        return np.concatenate(parts)
+        return np.concatenate(parts) * np.float32(UNIT)
 
 
 def pooled(features: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 Images are cut along time into overlapping blocks (overlap-save). Each row of each block, and of
 each template, is transformed once. A match is then a sum over rows and one inverse FFT for each
-frequency offset, done for 16 blocks at a time. Blocks never mix, so an image's scores do not
+frequency offset, done for many blocks at a time. Blocks never mix, so an image's scores do not
 depend, even in the last digit, on which other images or templates are there.
 """
 

@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 
 from mlsp._numeric.jit import compiled
-from mlsp._numeric.simd import LANES, if_greater, load, narrow, splat, store
+from mlsp._numeric.simd import LANES, convert, if_greater, load, splat, store
 
 Complex = tuple[Any, Any]  # Two vectors.
 COMPLEX = 2 * LANES
@@ -163,7 +163,7 @@ def _keep_best(
         squares = (load(integrals, at + down + right) - load(integrals, at + down)) - (
             load(integrals, at + right) - load(integrals, at)
         )
-        spread = narrow(squares - total * total * per_pixel)
+        spread = convert(squares - total * total * per_pixel, np.float32)
         product = load(products, frame * LANES)
         score = product * if_greater(product, zero, product, zero - product) / spread
         score = if_greater(spread, flat, score, zero)

@@ -28,7 +28,7 @@ from mlsp.recipes.pipeline import Pipeline
 
 # Raise this when the same scorer would make something else of the same file: a change to decoding,
 # to mixing or to a built-in component. Stored windows outlive every other upgrade.
-HEARING_VERSION = 1
+HEARING_VERSION = 2
 
 
 class Stretch(NamedTuple):

@@ -6,7 +6,7 @@ import scipy.signal
 
 import mlsp
 from helpers import RATE, clip_of, song
-from mlsp._numeric.convolution import Convolution
+from mlsp._numeric.convolution import UNIT, Convolution, to_units
 from mlsp.audio import encoder
 from mlsp.audio.encoder import LATEST_VERSION, load_encoder, weights_file
 
@@ -33,15 +33,25 @@ def test_shipped_weights_are_unchanged_and_small():
 )
 def test_a_layer_equals_scipys_correlation(frames, kernel, stride, dilation, is_residual):
     random = np.random.default_rng(0)
-    kernels, bias = random.normal(size=(32, *kernel, 32)), random.normal(size=32)
-    image = random.normal(size=(frames, 8, 32)).astype(np.float32)
+    kernels = random.integers(-40, 41, (32, *kernel, 32), np.int8)
+    scales, bias = random.uniform(0.001, 0.002, 32), random.normal(size=32)
+    units = to_units(random.normal(size=(frames, 8, 32)))
+    image = units * UNIT
     spaced = np.zeros((32, (kernel[0] - 1) * dilation + 1, *kernels.shape[2:]))
-    spaced[:, ::dilation] = kernels
+    spaced[:, ::dilation] = kernels * scales[:, None, None, None]
     padded = np.pad(image, [(size // 2 * (size % 2),) * 2 for size in (*spaced.shape[1:3], 1)])
     sums = np.dstack([scipy.signal.correlate(padded, each, "valid") for each in spaced])
     expected = sums[:: stride[0], :: stride[1]] + bias + (image if is_residual else 0)
-    found = Convolution(kernels, bias, stride, dilation, is_residual)(image)
-    np.testing.assert_allclose(found, np.maximum(expected, 0), atol=2e-4)
+    found = Convolution(kernels, scales, bias, stride, dilation, is_residual)(units) * UNIT
+    np.testing.assert_allclose(found, np.maximum(expected, 0), atol=0.501 * UNIT)
+
+
+def test_the_loudest_input_is_capped_and_never_wraps_round():
+    kernels = np.full((32, 1, 1, 512), 127, np.int8)
+    loudest = to_units(np.full((1, 1, 512), 1e9))
+    assert (Convolution(kernels, np.ones(32), np.zeros(32))(loudest) == 2**15 - 1).all()
+    with pytest.raises(ValueError, match="overflow"):
+        Convolution(np.tile(kernels, 2), np.ones(32), np.zeros(32))
 
 
 def test_a_long_clip_gives_the_same_in_parts(monkeypatch):

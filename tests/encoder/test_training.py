@@ -5,6 +5,7 @@ from encoder_training import batches
 from encoder_training.drawing import draw
 from encoder_training.notes import TRAITS, by_name
 from encoder_training.scenes import RATE, Stage
+from mlsp._numeric.convolution import UNIT
 from mlsp.audio.clip import Clip
 from mlsp.audio.encoder import Encoder
 
@@ -90,7 +91,7 @@ def test_exported_weights_give_what_pytorch_does(training, tmp_path):
         expected = network.frames(torch.from_numpy(level[None]))[0].numpy()
     with np.load(tmp_path / "weights.npz") as stored:
         found = Encoder(stored).features_of(level.T + np.log(2, dtype=np.float32))
-    np.testing.assert_allclose(found, expected, atol=1e-4 * expected.max())
+    assert np.abs(found - expected).max() < 4 * UNIT < expected.max() / 10
 
 
 def test_muon_steps_as_pytorchs_own(training):
