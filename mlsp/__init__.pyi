@@ -31,6 +31,7 @@ from .evaluation.segmentation import segment as segment
 from .evaluation.splitter import Folds as Folds
 from .inference.model import TrainedModel as TrainedModel
 from .inference.model_file import load_model as load_model
+from .inference.pretrained import NetworkModel as NetworkModel
 from .inference.windows import map_windows as map_windows
 from .models.base import Model as Model
 from .plugin.base import Plugin as Plugin
@@ -47,8 +48,8 @@ from .report.pages import draw_segments as draw_segments
 from .report.pages import write_report as write_report
 from .report.plots import segmentation_figure as segmentation_figure
 from .scoring.metrics.base import Metric as Metric
+from .survey.evaluate import evaluate as evaluate
 from .survey.scan import scan as scan
-from .survey.train import evaluate as evaluate
 from .survey.train import train as train
 
 __version__: str

@@ -58,7 +58,7 @@ def only_built_in_plugins():
 @pytest.fixture(autouse=True)
 def every_scan_scores_anew(tmp_path_factory, monkeypatch):
     """Otherwise a test that compares two scans would compare the store with itself."""
-    monkeypatch.setattr(workspace, "default_folder", lambda: tmp_path_factory.mktemp("store"))
+    monkeypatch.setattr(workspace, "window_folder", lambda: tmp_path_factory.mktemp("store"))
 
 
 @pytest.fixture

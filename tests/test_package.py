@@ -15,6 +15,7 @@ LAYERS = [
     ["_numeric"],
     ["audio", "scoring"],
     ["data"],
+    ["networks"],
     ["bags"],
     ["plugin"],
     ["models"],

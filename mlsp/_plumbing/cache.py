@@ -67,6 +67,11 @@ def folder() -> Path:
     return root() / "entries"
 
 
+def window_folder() -> Path:
+    """The window store, unless another is named. It is never pruned."""
+    return root() / "windows"
+
+
 def remember(key: str, compute: Callable[[], np.ndarray], *, disk: bool = True) -> np.ndarray:
     """The cached value, computed if there is none. It is read-only."""
     value = get(key, disk=disk)

@@ -19,7 +19,7 @@ from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 # For each older version, the step that turns its data into that of the next.
 Migrations = Mapping[int, Callable[[Any], Any]]
 

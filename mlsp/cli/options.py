@@ -28,10 +28,18 @@ Plugins = Annotated[
     list[Path] | None,
     Option("--plugin", help="A Python file of your plugins, layouts or metrics. May be repeated."),
 ]
-Weights = Annotated[Path | None, Option("--weights", help="An ONNX or TFLite embedding network.")]
+Weights = Annotated[
+    str | None,
+    Option(
+        "--weights", metavar="NETWORK", help="A pretrained network: birdnet, or a file or folder."
+    ),
+]
 ManyWeights = Annotated[
-    list[Path] | None,
-    Option("--weights", help="The embedding network that the model trained with."),
+    list[str] | None,
+    Option("--weights", metavar="NETWORK", help="The model's network, if this machine lacks it."),
+]
+Names = Annotated[
+    Path | None, Option("--names", help="A list of a network's classes, if none comes with it.")
 ]
 Seed = Annotated[int | None, Option("--seed", min=0, help="Default: the recipe's, or 0.")]
 Jobs = Annotated[int | None, Option("--jobs", help="Workers. Default: every core.")]

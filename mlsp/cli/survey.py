@@ -13,7 +13,13 @@ from mlsp.cli import options as o
 from mlsp.cli.output import say, show_evaluation, show_json, show_table
 
 SOME_FILES_SKIPPED = 3
-Model = Annotated[Path, Argument(help="A file that mlsp train wrote.", show_default=False)]
+Model = Annotated[
+    str,
+    Argument(
+        help="A file that mlsp train wrote, or a pretrained network: birdnet, or a file or folder.",
+        show_default=False,
+    ),
+]
 
 
 def train(
@@ -95,12 +101,27 @@ def scan(
         str,
         Option("--format", metavar="NAME", help="csv, raven, audacity, or one from a --plugin."),
     ] = "csv",
-    window: Annotated[
-        float | None, Option(help="Seconds. Default: the median training clip.")
-    ] = None,
+    window: Annotated[float | None, Option(help="Seconds. Default: the model's own.")] = None,
     hop: Annotated[float | None, Option(help="Seconds. Default: the window.")] = None,
     min_score: Annotated[
         float | None, Option(help="Use this for every species' threshold. 0 keeps every row.")
+    ] = None,
+    species: Annotated[
+        Path | None, Option(help="Look only for those in this file, one on each line.")
+    ] = None,
+    latitude: Annotated[
+        float | None,
+        Option(help="Look only for what BirdNET expects here. Default: a deployment's."),
+    ] = None,
+    longitude: Annotated[float | None, Option(help="Negative in the west.")] = None,
+    date: Annotated[
+        str | None,
+        Option(
+            metavar="YYYY-MM-DD", help="For the range. Default: each file's, or the whole year."
+        ),
+    ] = None,
+    min_occurrence: Annotated[
+        float | None, Option(help="The range score that a species needs. Default: 0.03.")
     ] = None,
     channel: Annotated[int | None, Option(help="From 1. Default: all, mixed.")] = None,
     site: Annotated[str | None, Option(help="The site of every file.")] = None,
@@ -121,6 +142,7 @@ def scan(
     force: o.Force = False,
     plugin: o.Plugins = None,
     weights: o.ManyWeights = None,
+    names: o.Names = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
@@ -143,7 +165,7 @@ def scan(
     if report:
         from mlsp.data.outputs import check_distinct, check_outputs, report_kind
 
-        check_outputs({report_kind("scan"): report}, [model, *paths], force=force)
+        check_outputs({report_kind("scan"): report}, [model, species, names, *paths], force=force)
         check_distinct(report, output, occupancy)
     result = mlsp.scan(
         model,
@@ -153,6 +175,11 @@ def scan(
         window=window,
         hop=hop,
         min_score=min_score,
+        species=species,
+        latitude=latitude,
+        longitude=longitude,
+        date=date,
+        min_occurrence=min_occurrence,
         channel=channel,
         site=site,
         site_from=site_from,
@@ -161,6 +188,7 @@ def scan(
         timezone=timezone,
         plugins=plugin or (),
         weights=weights or (),
+        names=names,
         force=force,
         keep=False,
         store=store,
@@ -205,11 +233,12 @@ def evaluate(
     min_overlap: o.MinOverlap = None,
     plugin: o.Plugins = None,
     weights: o.ManyWeights = None,
+    names: o.Names = None,
     layout: o.Layout = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
-    """Score a saved model on newly labelled audio."""
+    """Score a saved model, or a pretrained network, on newly labelled audio."""
     result = mlsp.evaluate(
         model,
         data,
@@ -218,6 +247,7 @@ def evaluate(
         layout=layout,
         plugins=plugin or (),
         weights=weights or (),
+        names=names,
         jobs=jobs,
     )
     show_evaluation(result, as_json, result.per_species.merge(result.at_thresholds))

@@ -75,8 +75,8 @@ def submit(
         dictionary of plugins by name.
     plugins : paths
         Python files of your own plugins, models, front ends, layouts or metrics.
-    weights : path, optional
-        A pretrained network, for the embedding.
+    weights : str or path, optional
+        A pretrained network: a name such as ``"birdnet"``, or its file, folder or description.
     like : path, optional
         A sample submission, whose ids, order and columns are followed.
     wide : bool

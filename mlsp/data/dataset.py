@@ -113,6 +113,8 @@ class Dataset(Shown):
         The recordings that are never scored.
     copy_of : dict
         The original of each copy, with which it is always held out.
+    scientific_names : dict
+        For each code that has one. A pretrained network's classes are matched by them.
 
     Examples
     --------
@@ -136,6 +138,7 @@ class Dataset(Shown):
     sample_weight: pd.Series | None = None
     training_only: frozenset[str] = frozenset()
     copy_of: dict[str, str] = field(default_factory=dict)
+    scientific_names: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_clips(

@@ -17,6 +17,7 @@ from mlsp.data.table import find_table, read_table
 
 _CODE = ("code", "species code", "species", "label", "name", "common name")
 _NAME = ("name", "common name", "species")
+_SCIENTIFIC = ("scientific name", "scientific", "sci name", "latin name", "latin")
 _SEPARATORS = re.compile("[,;|\n\uff0c\uff1b\u3001]")
 # As Python, numpy, JSON and R print a list.
 _LIST = re.compile(
@@ -35,6 +36,7 @@ class SpeciesList:
 
     names: dict[str, str] = field(default_factory=dict)
     path: Path | None = None
+    scientific_names: dict[str, str] = field(default_factory=dict)
 
     def codes_by_key(self) -> dict[str, str]:
         """Each code by its own key, and by that of its name where no other code shares it."""
@@ -61,8 +63,11 @@ def read_species_list(folder: Path, problems: Problems) -> SpeciesList:
     for row, code in enumerate(codes):
         if not code:
             table.error(row, "the species has no code")
-    names = map(tidy, table.text(table.find(*_NAME)))
-    return SpeciesList({code: name for code, name in zip(codes, names, strict=True) if code}, path)
+    names, scientific = (
+        {code: tidy(cell) for code, cell in zip(codes, cells, strict=True) if code}
+        for cells in (table.text(table.find(*_NAME)), table.text(table.find(*_SCIENTIFIC)))
+    )
+    return SpeciesList(names, path, {code: name for code, name in scientific.items() if name})
 
 
 def parse_labels(

@@ -164,7 +164,7 @@ def read_table(
     def dialect_rank(rows: list[Row]) -> tuple[int, int]:
         return max((header_rank(cells) for _, cells in rows), default=(0, 0))
 
-    rows, delimiter = _read_rows(path, dialect_rank, guess_text)
+    rows, delimiter = read_rows(path, dialect_rank, guess_text)
     best = dialect_rank(rows[:_ROWS_ABOVE_HEADER])
     if not best[0]:
         first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}" if rows else "It is empty"
@@ -190,7 +190,7 @@ def read_numbered(path: Path, header: Sequence[str], problems: Problems) -> Tabl
         uncut = sum("\t" in cell or ";" in cell for cells in numbered for cell in cells[:2])
         return len(numbered) - uncut, sum(len(cells) > 1 for cells in numbered)
 
-    rows, delimiter = _read_rows(path, dialect_rank)
+    rows, delimiter = read_rows(path, dialect_rank)
     first = next((index for index, row in enumerate(rows) if is_numbered(row[1])), len(rows))
     above = rows[first - 1][1] if first else []
     if len(above) > 1 and is_numbered(above[1:]) and "id" not in name_key(above[0]):
@@ -212,7 +212,7 @@ def _table(
     return Table(path, header, rows, [line for line, _ in body], delimiter, problems)
 
 
-def _read_rows(
+def read_rows(
     path: Path, rank: Callable[[list[Row]], tuple[int, int]], guess_text: bool = False
 ) -> tuple[list[Row], str]:
     """The rows that are not blank, by the delimiter or the sheet whose first rows rank best."""

@@ -36,6 +36,20 @@ def read_text(path: Path, *, guess: bool = False, most_bytes: int | None = None)
         ) from error
 
 
+def blamed_line(message: str, text: str) -> str:
+    """The line that holds the name which an error blames, if one is plainly it."""
+    cause = re.split(r" Did you mean| Choose from", message)[0]
+    blamed = (
+        re.findall(r"(?:^|: )([\w.]+)(?: =|:)", cause)[-1:] or re.findall(r"'([^']+)'", cause)[-1:]
+    )
+    for name in blamed:
+        whole_word = re.compile(rf"^[^#]*(?<![\w-]){re.escape(name)}(?![\w-])")
+        lines = [n for n, line in enumerate(text.splitlines(), 1) if whole_word.search(line)]
+        if len(lines) == 1:
+            return f", line {lines[0]}"
+    return ""
+
+
 def check_size(path: Path, unpacked: int = 0) -> None:
     """Refuse a table past the limit."""
     if max(stamp(path)[0], unpacked) > limits.TABLE_BYTES:

@@ -139,8 +139,8 @@ def ablate(
         dictionary of plugins by name.
     plugins : paths
         Python files of your own plugins, models, front ends, layouts or metrics.
-    weights : path, optional
-        A pretrained network, for the embedding.
+    weights : str or path, optional
+        A pretrained network: a name such as ``"birdnet"``, or its file, folder or description.
     folds : int, optional
         How many folds to make. By default, the data's own, or else 5.
     group_by : {"group", "site", "file", "none"}
@@ -230,8 +230,8 @@ def compare_recipes(
         Two or more names, files or Recipes.
     plugins : paths
         Python files of your own plugins, models, front ends, layouts or metrics.
-    weights : path, optional
-        A pretrained network, for the embedding.
+    weights : str or path, optional
+        A pretrained network: a name such as ``"birdnet"``, or its file, folder or description.
     folds : int, optional
         How many folds to make. By default, the data's own, or else 5.
     group_by : {"group", "site", "file", "none"}

@@ -88,8 +88,8 @@ def cross_validate(
         dictionary of plugins by name.
     plugins : paths
         Python files of your own plugins, models, front ends, layouts or metrics.
-    weights : path, optional
-        A pretrained network, for the embedding.
+    weights : str or path, optional
+        A pretrained network: a name such as ``"birdnet"``, or its file, folder or description.
     folds : int, optional
         How many folds to make. By default, the data's own, or else 5.
     group_by : {"group", "site", "file", "none"}
@@ -182,8 +182,8 @@ def feature_matrix(
         dictionary of plugins by name.
     plugins : paths
         Python files of your own plugins, models, front ends, layouts or metrics.
-    weights : path, optional
-        A pretrained network, for the embedding.
+    weights : str or path, optional
+        A pretrained network: a name such as ``"birdnet"``, or its file, folder or description.
     seed : int, optional
         For anything random. By default, the recipe's, or else 0.
     jobs : int, optional

@@ -13,6 +13,7 @@ from mlsp.inference import runners
 from mlsp.inference.plan import AudioFile, Piece, batches
 from mlsp.inference.scorers import Scorer
 from mlsp.inference.store import WindowStore
+from mlsp.networks import embedding_store
 
 log = logging.getLogger("mlsp")
 
@@ -36,7 +37,9 @@ def fill_store(
     """Store each piece that is not there yet. Returns why any files failed, by their names."""
     pieces = [piece for file in files for piece in file.pieces()]
     waiting = [
-        p._replace(likely_content=store.likely_content(p)) for p in pieces if not store.holds(p)
+        p._replace(likely_content=store.likely_content(p), store=store.embeddings)
+        for p in pieces
+        if not store.holds(p)
     ]
     if len(waiting) < len(pieces):
         log.info(
@@ -52,7 +55,9 @@ def fill_store(
                 if isinstance(outcome, str):
                     failed.setdefault(piece.file.name, outcome)
                 else:
-                    store.add(piece, *outcome)
+                    store.add(piece, outcome.content, outcome.stored)
+                    if outcome.embedded and piece.store:
+                        embedding_store.save(piece.store, outcome.embedded)
     except BaseException:
         if store.journal is None:  # Nothing else would keep what is done.
             with contextlib.suppress(MlspError):

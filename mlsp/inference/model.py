@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,26 +12,23 @@ import numpy as np
 import pandas as pd
 
 from mlsp._plumbing import state
-from mlsp._plumbing.display import Shown
 from mlsp._plumbing.files import PathLike, file_digest
-from mlsp._plumbing.parallel import workers
 from mlsp._plumbing.plugin_files import classes_from
 from mlsp.audio.clip import USABLE_SHARE_OF_RATE
 from mlsp.data.formats.base import AnnotationFormat
 from mlsp.data.layouts.base import Layout
 from mlsp.data.outputs import MODEL, replacing
-from mlsp.inference.predicting import best_scores, items_of
+from mlsp.inference.detector import Detector
 from mlsp.inference.scorers import SpeciesScorer
+from mlsp.networks.fetching import keep
 from mlsp.recipes.pipeline import Pipeline
 from mlsp.scoring.metrics.base import Metric
-
-log = logging.getLogger("mlsp")
 
 _HOLDS_MOST_BIRDS = 12_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TrainedModel(Shown):
+class TrainedModel(Detector):
     """A model that ``train`` fitted, or that ``load_model`` opened.
 
     Parameters
@@ -70,55 +66,15 @@ class TrainedModel(Shown):
     def sample_rate(self) -> int:
         return int(self.pipeline.extractor_.sample_rate_ or 0)
 
-    def predict(
-        self,
-        audio: Any,
-        sample_rate: int | None = None,
-        *,
-        site: str | None = None,
-        jobs: int | None = None,
-    ) -> pd.DataFrame:
-        """Score whole recordings. A long one gets its best score over windows; ``scan`` gives each.
+    @property
+    def name(self) -> str:
+        return str(self.about["recipe_name"])
 
-        Parameters
-        ----------
-        audio : one recording, or many
-            Each is a path, a folder of audio files, a Clip, a recording of a data set, an array of
-            samples, or a pair (samples, rate) as soundfile and librosa return. The rows of a bare
-            2-D array are recordings, unless it has a few columns, which are then channels.
-        sample_rate : int, optional
-            The rate of bare arrays, in Hz.
-        site : str, optional
-            Where they were recorded, for a model with site features.
-        jobs : int, optional
-            How many threads to use. By default, one for each core.
-
-        Returns
-        -------
-        pandas.DataFrame
-            Scores from 0 to 1, with a column for each species. Rows are in the order given, and
-            named by file, or else by position.
-
-        Examples
-        --------
-        >>> model = mlsp.train(mlsp.make_demo_data("demo", recordings=16), features="texture")
-        >>> model.predict("demo/data").shape
-        (16, 19)
-        >>> model.predict(np.zeros(48_000), 48_000).iloc[:, :2]
-            SY01  SY02
-        id
-        0    0.0   0.0
-        """
-        items = items_of(audio, sample_rate, site)
-        if self.scorer().needs_site() and not any(item.site for item in items):
-            log.warning(
-                "The model has site features, and no site was given, so it takes a new one."
-            )
-        with workers(jobs):
-            return best_scores(self.pipeline, items, self.window)
+    @property
+    def sites(self) -> list[str]:
+        return list(self.about["sites"])
 
     def scorer(self) -> SpeciesScorer:
-        """The model as ``map_windows`` runs it."""
         return SpeciesScorer(self.pipeline, self.plugins)
 
     @functools.cached_property
@@ -140,13 +96,8 @@ class TrainedModel(Shown):
         return ~(self.species["lowest_hz"].to_numpy() > top_hz)
 
     def can_find(self, sample_rate: int) -> np.ndarray:
-        """For each species, whether a recording at this rate is a survey of it."""
         surveyed: np.ndarray = self.is_learnt & self.is_in_band(sample_rate)
         return surveyed
-
-    def networks(self) -> list[Path]:
-        """The pretrained networks that the model's plugins read."""
-        return self.scorer().networks()
 
     def to_bytes(self) -> bytes:
         """The content of the model's file."""
@@ -165,10 +116,12 @@ class TrainedModel(Shown):
         """Write the model: a zip archive of JSON and plain arrays."""
         with replacing(MODEL, path, force=force) as partial:
             partial.write_bytes(self.to_bytes())
+        for network in self.networks():
+            keep(network)
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         headline = (
-            f"A model of the recipe {self.about['recipe_name']}, for windows of "
+            f"A model of the recipe {self.name}, for windows of "
             f"{self.window:.2f} s at {self.sample_rate} Hz."
         )
         return headline, [self.species.dropna(axis="columns", how="all")]

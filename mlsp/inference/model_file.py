@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,7 +19,10 @@ from mlsp._plumbing.files import PathLike, file_digest, path_list
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.audio.clip import Clip
 from mlsp.data.dataset import Item
+from mlsp.inference.detector import Detector
 from mlsp.inference.model import TrainedModel, is_for_models
+from mlsp.inference.pretrained import load_network
+from mlsp.networks.locating import is_network, locate
 from mlsp.recipes.migrations import FITTED_PIPELINE
 from mlsp.recipes.pipeline import Pipeline
 
@@ -50,23 +55,31 @@ class _Header(BaseModel):
 
 
 def load_model(
-    model: TrainedModel | PathLike | bytes,
+    model: Detector | PathLike | bytes,
     *,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | Iterable[PathLike] = (),
-) -> TrainedModel:
-    """Open a model that ``train`` saved. No code or file that it names is opened on its word.
+    names: PathLike | None = None,
+) -> Any:
+    """Open a model that ``train`` saved, or a pretrained network with its own species.
+
+    No code or file that a model names is opened on its word.
 
     Parameters
     ----------
-    model : path, bytes or TrainedModel
-        The file, or its content. A TrainedModel is returned as it is.
-    plugins, weights : paths
-        Any plugin files and network that it was trained with. They are checked by their hashes.
+    model : path, bytes, str or model
+        A model's file or its content, or a network's name, file, folder or description. An open
+        model is returned as it is.
+    plugins : paths
+        Any plugin files that it was trained with. They are checked by their hashes.
+    weights : paths
+        The network that it was trained with, if this machine has neither kept nor can fetch it.
+    names : path, optional
+        A list of a network's classes, if none comes with it.
 
     Returns
     -------
-    TrainedModel
+    TrainedModel or NetworkModel
 
     Examples
     --------
@@ -75,10 +88,24 @@ def load_model(
     >>> mlsp.load_model("birds.mlsp").sample_rate
     16000
     """
-    files, networks = path_list(plugins), path_list(weights)
-    if isinstance(model, TrainedModel):
+    files = path_list(plugins)
+    if not isinstance(model, Detector | bytes) and is_network(model):
+        if path_list(weights):
+            raise MlspError(f"{model} is a network itself, so give no --weights.")
+        load_plugin_files(files)
+        return load_network(model, names)
+    if names:
+        raise MlspError("--names lists a network's classes. A trained model has its own.")
+    if isinstance(model, Detector):
         load_plugin_files(files)
         return model
+    if not isinstance(model, bytes) and not os.path.exists(model) and not Path(model).suffix:
+        locate(model)  # It may be a network's name, mistyped.
+    given = [weights] if isinstance(weights, str | os.PathLike) else weights
+    return _load_saved(model, files, [locate(each).path for each in given])
+
+
+def _load_saved(model: PathLike | bytes, files: list[Path], networks: list[Path]) -> TrainedModel:
     offered = {file_digest(file): file for file in files}
 
     def restore(header: dict[str, Any], content: Callable[[], Any]) -> TrainedModel:

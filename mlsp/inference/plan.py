@@ -113,13 +113,15 @@ class AudioFile:
 class Piece(NamedTuple):
     """Windows ``first`` up to ``last`` of a file: the unit that is scored, stored and resumed.
 
-    ``likely_content`` is the digest of stored audio that it may be a copy of.
+    ``likely_content`` is the digest of stored audio that it may be a copy of, and ``store`` the
+    folder that may hold a network's embeddings of it.
     """
 
     file: AudioFile
     first: int
     last: int
     likely_content: str | None = None
+    store: Path | None = None
 
     def cut(self) -> tuple[object, ...]:
         """All that shapes its results, besides the scorer and the audio."""

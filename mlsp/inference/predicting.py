@@ -19,7 +19,7 @@ from mlsp.audio.given import as_clip, one_by_one
 from mlsp.audio.windows import LONGEST_SHARE, is_too_short, stretches_to_score, tiles
 from mlsp.data.dataset import Dataset, Item
 from mlsp.inference.finding import find_files
-from mlsp.recipes.pipeline import Pipeline
+from mlsp.inference.scorers import Classifier
 
 log = logging.getLogger("mlsp")
 
@@ -46,14 +46,21 @@ def items_of(audio: Any, sample_rate: int | None, site: str | None) -> list[Item
     return items
 
 
-def best_scores(pipeline: Pipeline, items: Sequence[Item], trained_seconds: float) -> pd.DataFrame:
+def best_scores(
+    classifier: Classifier,
+    items: Sequence[Item],
+    trained_seconds: float,
+    columns: list[int] | None = None,
+) -> pd.DataFrame:
     """Each recording's best score over the stretches that a scan would score for it."""
-    scores = np.zeros((len(items), len(pipeline.species_)))
+    chosen = slice(None) if columns is None else columns
+    species = pd.Index(classifier.species_)[chosen]
+    scores = np.zeros((len(items), len(species)))
     stretches = _stretches(items, trained_seconds)
     while batch := list(islice(stretches, _STRETCHES_AT_ONCE)):
         rows, heard = zip(*batch, strict=True)
-        np.maximum.at(scores, list(rows), pipeline.predict(heard).to_numpy())
-    return pd.DataFrame(scores, pd.Index([item.id for item in items], name="id"), pipeline.species_)
+        np.maximum.at(scores, list(rows), classifier.predict(heard).to_numpy()[:, chosen])
+    return pd.DataFrame(scores, pd.Index([item.id for item in items], name="id"), species)
 
 
 def _spans(clip: Clip, trained_seconds: float) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,9 @@ from mlsp._plumbing.plugin_files import load_plugin_files, plugin_file
 from mlsp._plumbing.roles import Role
 from mlsp.bags.segmenter import Segmenter
 from mlsp.data.dataset import Item
+from mlsp.networks.user import NetworkUser
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.extractor import Extractor
-from mlsp.recipes.pipeline import Pipeline
 
 # Raise this when the same scorer would make something else of the same file: a change to decoding,
 # to mixing or to a built-in component. Stored windows outlive every other upgrade.
@@ -37,6 +37,16 @@ class Stretch(NamedTuple):
     item: Item
     start: float
     window: int
+
+
+class Classifier(Protocol):
+    """A fitted pipeline, or a network with its own classes."""
+
+    species_: list[str]
+
+    def predict(self, items: Sequence[Item]) -> pd.DataFrame: ...
+
+    def fitted_parts(self) -> list[Component]: ...
 
 
 class Scorer:
@@ -95,14 +105,15 @@ class Scorer:
             return None
         for saved in state.encoded_components(content):
             kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
-            for key in kind.parameters_for(Role.NETWORK):  # The same network, wherever it is.
-                saved["spec"][key] = saved["spec"][key] and file_digest(Path(saved["spec"][key]))
+            # The same network, wherever it is. Its digest is among what was learned.
+            saved["spec"] |= dict.fromkeys(kind.parameters_for(Role.NETWORK))
         code = [file_digest(file) for file in self.plugin_files]
         described = json.dumps(content, sort_keys=True)
         return cache.digest(HEARING_VERSION, type(self).__name__, code, described, *arrays)
 
     def networks(self) -> list[Path]:
-        return [file for part in self.parts() for file in part.files(Role.NETWORK)]
+        users = (part for part in self.parts() if isinstance(part, NetworkUser))
+        return list(dict.fromkeys(user.located().path for user in users))
 
     def shipment(self) -> Shipment:
         return Shipment(
@@ -137,16 +148,17 @@ class Shipment(NamedTuple):
                 raise MlspError(f"A worker cannot import {module}: {error}.") from error
         load_plugin_files(self.plugin_files)
         scorer = self.kind(state.load(self.content, "scorer", lambda _, content: content()))
+        networks = [path for path in self.networks if path.exists()]
         for part in scorer.parts():
-            if isinstance(part, Plugin):
-                part.attach(self.networks)
+            if isinstance(part, Plugin | NetworkUser):
+                part.attach(networks)
         return scorer
 
 
 class SpeciesScorer(Scorer):
     """Each species' best score in the stretches of a window."""
 
-    fitted: Pipeline
+    fitted: Classifier
 
     def parts(self) -> list[Component]:
         return self.fitted.fitted_parts()
@@ -156,11 +168,16 @@ class SpeciesScorer(Scorer):
 
     def gather(self, outputs: Any, stretches: list[Stretch], windows: int) -> np.ndarray:
         scores = np.zeros((windows, len(self.fitted.species_)), np.float32)
-        np.maximum.at(scores, [stretch.window for stretch in stretches], outputs)
+        for stretch, row in zip(stretches, outputs, strict=True):
+            np.maximum(scores[stretch.window], row, out=scores[stretch.window])
         return scores
 
     def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
-        return _by_window(values, self.fitted.species_, starts, ends)
+        return _by_window(self.scores(values, len(starts)), self.fitted.species_, starts, ends)
+
+    def scores(self, values: np.ndarray, windows: int) -> np.ndarray:
+        """From what ``gather`` gave to (windows, species)."""
+        return values
 
 
 class FeatureScorer(Scorer):

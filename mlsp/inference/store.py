@@ -68,13 +68,13 @@ class _Entry(NamedTuple):
     arrays: bytes
 
 
-def default_folder() -> Path:
-    """Beside the cache, but never pruned."""
-    return cache.root() / "windows"
-
-
 class WindowStore:
-    """One scorer's results. A killed run leaves its last pieces in the ``journal`` folder."""
+    """One scorer's results. A killed run leaves its last pieces in the ``journal`` folder.
+
+    Networks' ``embeddings``, which all scorers share, are in that folder, if they are kept.
+    """
+
+    embeddings: Path | None = None
 
     def __init__(self, folder: Path, version: str, journal: Path | None = None) -> None:
         self.path, self.version, self.journal = folder / f"{version}.sqlite", version, journal

@@ -16,9 +16,9 @@ from mlsp._plumbing.parallel import workers
 from mlsp._plumbing.plugin_files import files_defining
 from mlsp.bags.segmenter import Segmenter
 from mlsp.data.layouts.base import WINDOW_SECONDS
+from mlsp.inference.detector import Detector
 from mlsp.inference.finding import find_files, open_files
 from mlsp.inference.mapping import Workers, fill_store
-from mlsp.inference.model import TrainedModel
 from mlsp.inference.plan import AudioFile, Listening
 from mlsp.inference.scorers import FeatureScorer, Scorer, SegmentScorer
 from mlsp.inference.store import WindowStore
@@ -60,7 +60,7 @@ class Windows(Shown):
 
 def map_windows(
     paths: PathLike | Iterable[PathLike],
-    scorer: TrainedModel | Plugin | Segmenter,
+    scorer: Detector | Plugin | Segmenter,
     *,
     window: float | None = None,
     hop: float | None = None,
@@ -79,7 +79,7 @@ def map_windows(
     ----------
     paths : path or paths
         Audio files and folders.
-    scorer : TrainedModel, Plugin or segmenter
+    scorer : TrainedModel, NetworkModel, Plugin or segmenter
         A model gives each species' score, a fitted plugin its features, and the ``segmenter`` of
         ``segment`` a row for each sound.
     window, hop : float, optional
@@ -109,7 +109,7 @@ def map_windows(
     ((64, 11), ['file', 'start', 'end', 'mean-0'])
     """
     running = _as_scorer(scorer)
-    trained = scorer.window if isinstance(scorer, TrainedModel) else None
+    trained = scorer.window if isinstance(scorer, Detector) else None
     listening = Listening.of(window, hop, channel, trained, default_window=WINDOW_SECONDS)
     files, skipped = open_files(find_files(paths).files, listening)
     if running.needs_site() and not site:
@@ -129,7 +129,7 @@ def map_windows(
 
 
 def _as_scorer(given: Any) -> Scorer:
-    if isinstance(given, TrainedModel):
+    if isinstance(given, Detector):
         return given.scorer()
     if not isinstance(given, Plugin | Segmenter):
         kind = type(given).__name__

@@ -22,6 +22,7 @@ from mlsp.data.dataset import Item
 from mlsp.inference.plan import AudioFile, Piece
 from mlsp.inference.scorers import Scorer, Shipment, Stretch
 from mlsp.inference.store import WINDOW_RECORD, Stored
+from mlsp.networks.embedding_store import Embedded, gathering
 
 CHANGED = "it changed during the scan"
 _SILENCE_SECONDS = 0.1
@@ -33,6 +34,7 @@ class Scored(NamedTuple):
 
     content: str
     stored: Stored | None
+    embedded: Embedded | None = None  # What a pretrained network made of its task's audio.
 
 
 Outcome = Scored | str  # Text says why a piece could not be scored.
@@ -51,7 +53,7 @@ def score_pieces(scorer: Scorer, pieces: list[Piece]) -> list[Outcome]:
     """Score pieces together. A failure of any kind costs only the piece that causes it."""
     try:
         heard = [_hear(piece) for piece in pieces]
-        with workers(1):
+        with workers(1), gathering(pieces[0].store) as embedded:
             outputs = scorer.run([stretch.item for found in heard for stretch in found.stretches])
     except Exception as error:
         if len(pieces) > 1:
@@ -65,7 +67,8 @@ def score_pieces(scorer: Scorer, pieces: list[Piece]) -> list[Outcome]:
             outcomes.append(Scored(content, None))
         else:
             values = scorer.gather(own, stretches, len(windows))
-            outcomes.append(Scored(content, Stored(windows, values)))
+            outcomes.append(Scored(content, Stored(windows, values), embedded))
+            embedded = {}
     return outcomes
 
 

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import filelock
 
+from mlsp._plumbing.cache import window_folder
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
 from mlsp.inference.scorers import Scorer
-from mlsp.inference.store import WindowStore, default_folder
+from mlsp.inference.store import WindowStore
 
 log = logging.getLogger("mlsp")
 
@@ -34,16 +35,25 @@ class Workspace:
 
 def open_store(scorer: Scorer, folder: PathLike | None, journal: Path | None = None) -> WindowStore:
     """The lasting store if it can be used, or else one that goes with the journal or the run."""
+    lasting = Path(folder or window_folder())
+    store = _open_store(scorer, lasting, journal, is_named=bool(folder))
+    store.embeddings = lasting.absolute()  # No code of the user's shapes those.
+    return store
+
+
+def _open_store(
+    scorer: Scorer, folder: Path, journal: Path | None, *, is_named: bool
+) -> WindowStore:
     if scorer.is_lasting():
         try:
-            return WindowStore(Path(folder or default_folder()), scorer.version, journal)
+            return WindowStore(folder, scorer.version, journal)
         except MlspError as error:
-            if folder:
+            if is_named:
                 raise
             log.warning("%s Until then, nothing is kept for later.", error)
-    elif folder:
+    elif is_named:
         log.warning(
-            "Nothing is kept in %s, as mlsp cannot tell when your own code changes.", folder
+            "No scores are kept in %s, as mlsp cannot tell when your own code changes.", folder
         )
     if journal:
         return WindowStore(journal, scorer.version, journal)

@@ -100,7 +100,8 @@ class Plugin(Transformer):
         Only built-in plugins are cached on disk: mlsp cannot tell when another's code has changed.
         """
         if "measuring" not in self._derived:
-            self._derived["measuring"] = self.clone(), self.cache_key(), self.files()
+            twin = self.clone()  # Its copies share all that it derives, once it has derived any.
+            self._derived["measuring"] = twin, twin.cache_key(), self.files()
         unfitted, settings, files = self._derived["measuring"]
         clip, key = recording.audio, f"{settings} {[file_digest(file) for file in files]}"
         return memo.remember(

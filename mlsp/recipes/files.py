@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -17,7 +16,7 @@ from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp._plumbing.state import FORMAT_VERSION, migrated
 from mlsp.data.outputs import RECIPE, replacing
-from mlsp.data.text import read_text
+from mlsp.data.text import blamed_line, read_text
 from mlsp.recipes import migrations
 from mlsp.recipes.recipe import Recipe
 
@@ -167,7 +166,7 @@ def _read(path: Path) -> Recipe:
     except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
         raise MlspError(f"{path}: {error}.") from None
     except MlspError as error:
-        raise MlspError(f"{path}{_line_of(str(error), text)}: {error}") from None
+        raise MlspError(f"{path}{blamed_line(str(error), text)}: {error}") from None
 
 
 def _up_to_date(spec: dict[str, Any], version: Any, kind: str) -> dict[str, Any]:
@@ -187,20 +186,6 @@ def _from_record(record: Any, folder: Path) -> tuple[str, Any]:
         return record["recipe_name"], spec | {"seed": record["seed"]}
     except (KeyError, TypeError, AttributeError):
         raise MlspError("This is not a submission's record.") from None
-
-
-def _line_of(message: str, text: str) -> str:
-    """The line that holds the name which an error blames, if one is plainly it."""
-    cause = re.split(r" Did you mean| Choose from", message)[0]
-    blamed = (
-        re.findall(r"(?:^|: )([\w.]+)(?: =|:)", cause)[-1:] or re.findall(r"'([^']+)'", cause)[-1:]
-    )
-    for name in blamed:
-        whole_word = re.compile(rf"^[^#]*(?<![\w-]){re.escape(name)}(?![\w-])")
-        lines = [n for n, line in enumerate(text.splitlines(), 1) if whole_word.search(line)]
-        if len(lines) == 1:
-            return f", line {lines[0]}"
-    return ""
 
 
 def _without_none(node: Any) -> Any:

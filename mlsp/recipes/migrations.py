@@ -22,6 +22,8 @@ _FRONT_END_2 = {
 }
 # Up to version 3, no front end had a cap, or looked for padding.
 _FRONT_END_3 = {"range_db": 0.0, "skips_empty": False}
+# Up to version 4, every network was fed alike, and its embedding was guessed.
+_DESCRIPTION_4 = {"sample_rate": 48_000, "seconds": 3.0, "peak": 0.25}
 _PLUGINS_ON_FRONT_END_2 = ("templates", "texture", "background", "sparse-codes")
 _RENAMED_IN_3 = {
     ("feature", "templates"): {"sources_": "origins_"},
@@ -63,6 +65,14 @@ def _fitted_3_to_4(content: Any) -> Any:
     return content
 
 
+def _fitted_4_to_5(content: Any) -> Any:
+    for saved in encoded_components(content):
+        kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
+        if "embedding" in {vars(parent).get("name") for parent in kind.__mro__}:
+            saved["spec"]["description"] = _DESCRIPTION_4
+    return content
+
+
 def _recipe_1_to_2(spec: dict[str, Any]) -> dict[str, Any]:
     """Its site priors counted each training row's own label."""
     for settings in spec["features"].values():
@@ -82,5 +92,12 @@ def _recipe_3_to_4(spec: dict[str, Any]) -> dict[str, Any]:
     return spec
 
 
-FITTED_PIPELINE: Migrations = {2: _fitted_2_to_3, 3: _fitted_3_to_4}
-RECIPE: Migrations = {1: _recipe_1_to_2, 2: _recipe_2_to_3, 3: _recipe_3_to_4}
+def _recipe_4_to_5(spec: dict[str, Any]) -> dict[str, Any]:
+    for settings in spec["features"].values():
+        if settings.get("plugin") == "embedding" and settings.get("weights"):
+            settings["description"] = _DESCRIPTION_4
+    return spec
+
+
+FITTED_PIPELINE: Migrations = {2: _fitted_2_to_3, 3: _fitted_3_to_4, 4: _fitted_4_to_5}
+RECIPE: Migrations = {1: _recipe_1_to_2, 2: _recipe_2_to_3, 3: _recipe_3_to_4, 4: _recipe_4_to_5}

@@ -11,11 +11,11 @@ from typing import Any
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.plugin_files import classes_from, files_defining
-from mlsp._plumbing.roles import Role
 from mlsp.bags.supervised import DEFAULT_SEGMENTER, PixelForest
 from mlsp.data.dataset import Dataset, analysis_rate
 from mlsp.data.load import Data, load_dataset
 from mlsp.models.base import Model
+from mlsp.networks.user import NetworkUser
 from mlsp.plugin.base import Plugin
 from mlsp.recipes.feature_sets import FeatureChoice, leading_plugins, named_sets
 from mlsp.recipes.files import RecipeLike, load_recipe
@@ -66,9 +66,8 @@ def resolve_recipe(
     holds = dataset.holds()
     chosen = _as_asked(holds, recipe, model, features, plugins, bool(weights))
     _warn_of_unused_plugins(chosen)
-    sets = _available(_for_data(chosen.features, dataset), holds)
-    if weights:
-        sets = _with_network(sets, chosen, weights)
+    sets = _with_network(chosen, weights) if weights else chosen.features
+    sets = _available(_for_data(sets, dataset), holds)
     if chosen.features and not sets and not any(part.reads for part in chosen.model.walk()):
         raise MlspError(f"{dataset.path} holds nothing for the features {some(chosen.features)}.")
     chosen = _with_segmenter(chosen.with_features(sets), dataset, holds)
@@ -183,12 +182,12 @@ def _for_data(sets: dict[str, Plugin], dataset: Dataset) -> dict[str, Plugin]:
     return {key: plugin for expanded in found for key, plugin in expanded.items()}
 
 
-def _with_network(sets: dict[str, Plugin], recipe: Recipe, weights: PathLike) -> dict[str, Plugin]:
+def _with_network(recipe: Recipe, weights: PathLike) -> dict[str, Plugin]:
     if not recipe.takes_network():
         raise MlspError(f"The recipe {recipe.name} has no embedding to use {weights} for.")
     return {
-        key: plugin.clone(**dict.fromkeys(plugin.parameters_for(Role.NETWORK), weights))
-        for key, plugin in sets.items()
+        key: plugin.with_weights(weights) if isinstance(plugin, NetworkUser) else plugin
+        for key, plugin in recipe.features.items()
     }
 
 

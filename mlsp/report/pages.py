@@ -237,6 +237,10 @@ def _leaderboard(result: Leaderboard) -> Page:
 
 def _scan(result: Scan) -> Page:
     effort, surveyed, counts = result.tally.by_hour()
+    names = {
+        key: f"{name} ({key})" for key, name in result.tally.common_names.items() if name != key
+    }
+    surveyed, counts = surveyed.rename(columns=names), counts.rename(columns=names)
     totals = counts.sum().sort_values(ascending=False, kind="stable")
     totals = totals[totals > 0]
     sections = [
@@ -263,7 +267,8 @@ def _scan(result: Scan) -> Page:
     )[:_TOP_DETECTIONS]:
         rate, channel = file.info.sample_rate, file.listening.channel
         clip = Clip(file.path, start / rate, end / rate, channels=(channel,) if channel else None)
-        title, text = f"{species}, score {score:.3f}", f"{file.name} at {start / rate:.1f} s."
+        title = f"{names.get(species, species)}, score {score:.3f}"
+        text = f"{file.name} at {start / rate:.1f} s."
         try:
             cards.append(_listen(title, text, clip))
         except MlspError:
@@ -277,7 +282,8 @@ def _scan(result: Scan) -> Page:
         left_out = pd.DataFrame({"file": idle["file"], "why": reasons})
         sections.append(Section("Files that are not effort", table=left_out))
     if len(partly := surveyed.columns[surveyed.sum() < 0.999 * effort.sum()]):
-        text = f"Not learnt, or too high for the sample rate of some files: {', '.join(partly)}."
+        causes = "Not learnt, or in some files out of range or too high for the sample rate"
+        text = f"{causes}: {', '.join(partly)}."
         sections.append(Section("Species that were not surveyed throughout", text))
     if len(result.skipped):
         sections.append(Section("Skipped files", table=result.skipped))

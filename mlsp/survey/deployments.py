@@ -7,7 +7,7 @@ import zoneinfo
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, tzinfo
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +83,11 @@ def parse_zone(text: str) -> tzinfo:
         )
         raise MlspError(f"{text!r} is not a time zone. {hint}")
     return zoneinfo.ZoneInfo(name)
+
+
+def parse_day(text: str) -> date:
+    """A date, in any form that the table may have."""
+    return _time(text.strip(), _is_day_first([text.strip()]), 0).date()
 
 
 def read_deployments(path: Path) -> list[Deployment]:

@@ -9,10 +9,11 @@ import pandas as pd
 from mlsp._plumbing.errors import MlspError
 from mlsp.data.annotation_files import SCAN_COLUMNS
 from mlsp.data.events import ALL_CHANNELS, Checked, Event, Events
-from mlsp.inference.model import TrainedModel
 from mlsp.inference.plan import Piece
+from mlsp.inference.pretrained import NetworkModel
 from mlsp.inference.store import WindowStore
 from mlsp.survey.files import SurveyFile
+from mlsp.survey.narrowing import Narrowing
 from mlsp.survey.tally import Tally
 
 _NOT_SCANNED = "unknown (not scanned)"
@@ -27,7 +28,7 @@ class DetectionReader:
 
     def __init__(
         self,
-        model: TrainedModel,
+        narrowing: Narrowing,
         files: list[SurveyFile],
         store: WindowStore,
         *,
@@ -35,17 +36,30 @@ class DetectionReader:
         keep: bool,
         failed: set[str],
     ) -> None:
+        self.narrowing, model = narrowing, narrowing.model
         thresholds = model.species["threshold"].to_numpy()
         self.model, self.species = model, model.species["species"].to_numpy(object)
         self.cutoffs = thresholds if min_score is None else np.full(len(thresholds), min_score)
         # At a min_score of 0 everything is a row, but not everything is a detection.
         self.keeps_every_row = min_score == 0
-        self.tally = Tally(list(self.species), self.cutoffs if min_score else thresholds)
+        is_network, self.scorer = isinstance(model, NetworkModel), model.scorer()
+        self.common_names = model.species["name"].to_numpy(object)
+        has_names = is_network and any(self.common_names)
+        # Of a network's thousands of species, only those found or asked for are tabulated.
+        unlisted = np.full(len(thresholds), not is_network)
+        self.tally = Tally(
+            list(self.species),
+            self.cutoffs if min_score else thresholds,
+            unlisted if narrowing.listed is None else narrowing.listed,
+            dict(zip(self.species, self.common_names, strict=True)) if has_names else {},
+        )
         self.columns = list(SCAN_COLUMNS)
         if any(file.site for file in files):
             self.columns.append("site")
         if any(file.clock for file in files):
             self.columns.append("time")
+        if has_names:
+            self.columns.append("common_name")
         self.store, self.failed, self.rows = store, failed, 0
         self.kept: list[pd.DataFrame] | None = [] if keep else None
         self.damaged: dict[str, list[Seconds]] = defaultdict(list)
@@ -57,7 +71,8 @@ class DetectionReader:
 
     def frames(self, file: SurveyFile) -> Iterator[pd.DataFrame]:
         """A file's rows, piece by piece."""
-        surveyed = self.model.can_find(file.info.sample_rate)
+        wanted = self.narrowing.wanted(file)
+        surveyed = wanted & self.model.can_find(file.info.sample_rate)
         for piece in file.pieces():
             if (stored := self.store.read(piece)) is None:
                 if file.name not in self.failed:
@@ -66,10 +81,11 @@ class DetectionReader:
                 continue
             if len(lost := stored.windows["lost"][stored.windows["lost"][:, 1] > 0]):
                 self.damaged[file.name] += map(tuple, lost.tolist())
-            self.tally.add(file, piece, stored, surveyed)
-            is_row = (stored.values >= self.cutoffs) & (surveyed | self.keeps_every_row)
+            scores = self.scorer.scores(stored.values, len(stored.windows))
+            self.tally.add(file, piece, stored._replace(values=scores), surveyed)
+            is_row = (scores >= self.cutoffs) & (wanted if self.keeps_every_row else surveyed)
             if is_row.any():
-                frame = self._frame(file, piece, stored.values, is_row)
+                frame = self._frame(file, piece, scores, is_row)
                 self.rows += len(frame)
                 if self.kept is not None:
                     self.kept.append(frame)
@@ -83,7 +99,7 @@ class DetectionReader:
             start=0,
             end=0,
             label=_NOT_SCANNED,
-            source=self.model.about["recipe_name"],
+            source=self.model.name,
             channel=channel or ALL_CHANNELS,
             low_hz=0,
             high_hz=file.info.sample_rate / 2,
@@ -119,6 +135,7 @@ class DetectionReader:
             "end": ends[rows],
             "species": self.species[columns],
             "score": scores[rows, columns],
+            "common_name": self.common_names[columns],
             "site": file.site,
             "time": np.array(times, object)[rows] if times else None,
         }

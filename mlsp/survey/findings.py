@@ -12,7 +12,7 @@ import pandas as pd
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import counted, some
 from mlsp.audio.info import fault_lines, spans_text
-from mlsp.inference.model import TrainedModel
+from mlsp.inference.detector import Detector
 from mlsp.survey.detections import DetectionReader
 from mlsp.survey.files import SurveyFile
 from mlsp.survey.tally import Tally
@@ -50,7 +50,7 @@ class Scan(Shown):
         return headline, [self.files if self.detections is None else self.detections, self.skipped]
 
 
-def warn_of_limits(model: TrainedModel, files: list[SurveyFile]) -> None:
+def warn_of_limits(model: Detector, files: list[SurveyFile]) -> None:
     rates = {file.info.sample_rate for file in files}
     for rate in sorted(rate for rate in rates if rate < model.sample_rate):
         too_high = model.species["species"][

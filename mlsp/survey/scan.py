@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import logging
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,9 +18,9 @@ from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, replacin
 from mlsp.data.problems import Problems
 from mlsp.data.table import find_table
 from mlsp.data.writing import open_table
+from mlsp.inference.detector import Detector
 from mlsp.inference.finding import find_files
 from mlsp.inference.mapping import Workers, fill_store
-from mlsp.inference.model import TrainedModel
 from mlsp.inference.model_file import load_model
 from mlsp.inference.plan import Listening
 from mlsp.inference.worker import CHANGED
@@ -29,6 +30,7 @@ from mlsp.survey.deployments import parse_zone, read_deployments
 from mlsp.survey.detections import DetectionReader
 from mlsp.survey.files import SurveyFile
 from mlsp.survey.findings import Scan, file_table, losses, warn_of_effort, warn_of_limits
+from mlsp.survey.narrowing import Narrowing, Range, SpeciesChoice, species_file
 from mlsp.survey.outputs import TABLE_FORMAT, Output
 from mlsp.survey.whereabouts import Whereabouts, open_survey
 
@@ -63,7 +65,7 @@ class _Survey(NamedTuple):
 
 
 def scan(
-    model: TrainedModel | PathLike,
+    model: Detector | PathLike,
     paths: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
@@ -71,6 +73,11 @@ def scan(
     window: float | None = None,
     hop: float | None = None,
     min_score: float | None = None,
+    species: SpeciesChoice | None = None,
+    latitude: float | None = None,
+    longitude: float | None = None,
+    date: datetime.date | str | None = None,
+    min_occurrence: float | None = None,
     channel: int | None = None,
     site: str | None = None,
     site_from: SiteFrom = "auto",
@@ -79,6 +86,7 @@ def scan(
     occupancy: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | Iterable[PathLike] = (),
+    names: PathLike | None = None,
     force: bool = False,
     keep: bool = True,
     store: PathLike | None = None,
@@ -93,8 +101,8 @@ def scan(
 
     Parameters
     ----------
-    model : TrainedModel or path
-        What ``train`` returned, or saved.
+    model : model, path or str
+        What ``train`` returned or saved, or a pretrained network, such as ``"birdnet"``.
     paths : path or paths
         Audio files and folders.
     output : path, optional
@@ -105,6 +113,14 @@ def scan(
         In seconds. By default, the median training clip, and windows that do not overlap.
     min_score : float, optional
         From 0 to 1, in place of each species' threshold. 0 keeps every row.
+    species : path or list of str, optional
+        Look only for these: a file with one on each line, or their names.
+    latitude, longitude : float, optional
+        Look only for what BirdNET's range model expects here. By default, at each deployment.
+    date : datetime.date or str, optional
+        For the range model. By default, each file's own, or else the whole year.
+    min_occurrence : float, optional
+        The range model's score that a species needs. By default 0.03. With 0, all pass.
     channel : int, optional
         Counted from 1. By default, all are mixed.
     site : str, optional
@@ -117,8 +133,8 @@ def scan(
         For local days, such as ``Europe/Paris`` or ``UTC-5``.
     occupancy : path, optional
         Where to write detections and effort by site and day.
-    plugins, weights : paths
-        Any plugin files and network that the model was trained with, and files of formats.
+    plugins, weights, names : paths
+        As in ``load_model``. Plugins may also be files of formats.
     force : bool
         Replace a file that mlsp did not write. Audio and labels are never replaced.
     keep : bool
@@ -146,33 +162,37 @@ def scan(
     >>> found.rows, list(found.detections.columns[:5])
     (304, ['file', 'start', 'end', 'species', 'score'])
     """
-    trained = load_model(model, plugins=plugins, weights=weights)
-    listening = Listening.of(window, hop, channel, trained.window)
+    expected = Range.of(latitude, longitude, date, min_occurrence)
+    found = find_files(paths)
+    detector: Detector = load_model(model, plugins=plugins, weights=weights, names=names)
+    narrowing = Narrowing(detector, species, expected)
+    listening = Listening.of(window, hop, channel, detector.window)
     check_choice("site_from", site_from, SiteFrom)
     if site and site_from != "auto":
         log.warning("site_from does nothing, as every file's site is given.")
     destination = None if output is None else Output.of(output, format, force)
     wanted = _Wanted(destination, occupancy, min_score, keep, force)
 
-    found = find_files(paths)
     tables = _deployment_tables(deployments, found.folders)
-    inputs = [*found.files, *tables, *trained.plugins, *trained.networks()]
-    if not isinstance(model, TrainedModel):
+    inputs = [*found.files, *tables, *detector.files(), *filter(None, [species_file(species)])]
+    if not isinstance(model, Detector):
         inputs.append(Path(model))
     wanted.check(inputs)
     rows = [row for table in tables for row in read_deployments(table)]
     zone = parse_zone(timezone) if timezone else None
-    whereabouts = Whereabouts(site, site_from, trained.about["sites"], rows, zone)
+    whereabouts = Whereabouts(site, site_from, detector.sites, rows, zone)
     files, skipped = open_survey(found, listening, whereabouts)
+    narrowing.announce(files)
     with workers(jobs):
         survey = _Survey(files, found.base, skipped, inputs)
-        return _scan(trained, survey, wanted, store, Workers(scheduler, processes))
+        return _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
 
 
 def _scan(
-    model: TrainedModel, survey: _Survey, wanted: _Wanted, store: PathLike | None, where: Workers
+    narrowing: Narrowing, survey: _Survey, wanted: _Wanted, store: PathLike | None, where: Workers
 ) -> Scan:
-    scorer, output = model.scorer(), wanted.output
+    model, output = narrowing.model, wanted.output
+    scorer = model.scorer()
     uses_site = scorer.uses_site()
     files = [file.heard_at(file.site, uses_site) for file in survey.files]
     if output:
@@ -185,7 +205,7 @@ def _scan(
         unchanged = [file for file in files if file.name not in changed]
         files = mark_copies(unchanged, workspace.store)
         reader = DetectionReader(
-            model,
+            narrowing,
             files,
             workspace.store,
             min_score=wanted.min_score,

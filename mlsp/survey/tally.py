@@ -1,6 +1,6 @@
 """Running totals of a scan: effort and detections by site, day and hour, and the best examples."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from mlsp.inference.store import Stored
 from mlsp.survey.files import SurveyFile
 
 _NO_CLOCK = ("", -1)
+_Hour = tuple[str, str, int]  # With its site and date.
 
 
 class Example(NamedTuple):
@@ -33,13 +34,26 @@ class Totals(NamedTuple):
 
 
 class Tally:
-    """Its size grows with hours, not windows. A window counts in the local hour where it starts."""
+    """Its size grows with hours, not windows. A window counts in the local hour where it starts.
 
-    def __init__(self, species: list[str], cutoffs: np.ndarray) -> None:
-        self.species, self.cutoffs = species, cutoffs
+    Its tables have the species that were detected, and those that are ``always_shown``.
+    """
+
+    def __init__(
+        self,
+        species: list[str],
+        cutoffs: np.ndarray,
+        always_shown: np.ndarray,
+        common_names: dict[str, str],
+    ) -> None:
+        self.species, self.cutoffs, self.common_names = species, cutoffs, common_names
         self.best: dict[str, Example] = {}
         self.effort_of: dict[str, float] = defaultdict(float)
-        self._totals: dict[tuple[str, str, int], np.ndarray] = {}
+        self._is_shown = always_shown.copy()
+        # Few files differ in which species they survey, so each such set is kept once, as bytes.
+        self._surveys: dict[bytes, bytes] = {}
+        self._seconds: dict[_Hour, dict[bytes, float]] = defaultdict(lambda: defaultdict(float))
+        self._detections: dict[_Hour, Counter[int]] = defaultdict(Counter)
         self._positions: dict[tuple[str, str], tuple[float, float]] = {}
 
     def add(self, file: SurveyFile, piece: Piece, stored: Stored, surveyed: np.ndarray) -> None:
@@ -50,15 +64,17 @@ class Tally:
         scores, effort = stored.values, stored.windows["effort"]
         detected = (scores >= self.cutoffs) & surveyed
         is_counted = np.zeros(len(starts), bool)
+        survey = self._surveys.setdefault(surveyed.tobytes(), surveyed.tobytes())
         for (date, hour), rows in _rows_by_hour(file, starts).items():
             is_counted[rows] = True
             seconds, key = effort[rows].sum(), (file.site or "", date, hour)
-            counts = np.concatenate([[seconds], seconds * surveyed, detected[rows].sum(axis=0)])
-            self._totals[key] = self._totals.get(key, 0) + counts
+            self._seconds[key][survey] += seconds
+            self._detections[key].update(np.nonzero(detected[rows])[1].tolist())
             self.effort_of[file.name] += seconds
             if (row := file.deployment) and not np.isnan(row.latitude + row.longitude):
                 self._positions[key[:2]] = row.latitude, row.longitude
         for column in np.flatnonzero(detected[is_counted].any(axis=0)):
+            self._is_shown[column] = True
             name, best = self.species[column], np.where(is_counted, scores[:, column], -1).argmax()
             if name not in self.best or scores[best, column] > self.best[name].score:
                 self.best[name] = Example(
@@ -67,14 +83,20 @@ class Tally:
 
     def by_hour(self) -> Totals:
         """The totals so far."""
-        keys, species = sorted(self._totals), pd.Index(self.species, name="species")
+        keys, shown = sorted(self._seconds), np.flatnonzero(self._is_shown)
+        surveyed = np.zeros((len(keys), len(shown)))
+        detections = np.zeros(surveyed.shape, int)
+        for row, key in enumerate(keys):
+            for survey, seconds in self._seconds[key].items():
+                surveyed[row] += seconds * np.frombuffer(survey, bool)[shown]
+            counts = self._detections[key]
+            detections[row, np.searchsorted(shown, list(counts))] = list(counts.values())
         index = pd.MultiIndex.from_tuples(keys, names=["site", "date", "hour"])
-        totals = np.reshape([self._totals[key] for key in keys], (len(keys), 1 + 2 * len(species)))
-        surveyed, detections = np.hsplit(totals[:, 1:], 2)
+        species = pd.Index([self.species[column] for column in shown], name="species")
         return Totals(
-            pd.Series(totals[:, 0], index),
+            pd.Series([sum(self._seconds[key].values()) for key in keys], index, float),
             pd.DataFrame(surveyed, index, species),
-            pd.DataFrame(detections.astype(int), index, species),
+            pd.DataFrame(detections, index, species),
         )
 
     def occupancy(self) -> pd.DataFrame:
@@ -91,7 +113,9 @@ class Tally:
         if self._positions:
             days = zip(table["site"], table["date"], strict=True)
             positions = [self._positions.get(day, (np.nan, np.nan)) for day in days]
-            table[["latitude", "longitude"]] = np.array(positions)
+            table[["latitude", "longitude"]] = np.reshape(positions, (-1, 2))
+        if self.common_names:
+            table["common_name"] = table["species"].map(self.common_names)
         return table
 
 

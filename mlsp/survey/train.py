@@ -1,49 +1,31 @@
-"""Training a model to keep, and scoring one on newly labelled audio."""
+"""Training a model to keep."""
 
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mlsp._plumbing.choices import GroupBy
-from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset
-from mlsp.data.layouts.base import WindowRule
-from mlsp.data.load import Data, load_dataset, load_with_rule
-from mlsp.data.names import name_key
+from mlsp.data.load import Data, load_dataset
 from mlsp.data.negatives import lack_of_negatives, species_without_negatives
 from mlsp.data.outputs import MODEL, check_outputs
 from mlsp.evaluation.folds import training_set
 from mlsp.evaluation.out_of_fold import fit_pipeline
 from mlsp.inference.model import TrainedModel, is_for_models
-from mlsp.inference.model_file import load_model
-from mlsp.inference.predicting import best_scores
 from mlsp.recipes.files import RecipeLike, portable_spec
 from mlsp.recipes.resolve import Features, plugin_files_of, resolve_recipe
-from mlsp.scoring.evaluation import Evaluation, judged
-from mlsp.scoring.thresholds import precision_and_recall
 from mlsp.survey import hearing
 from mlsp.survey.expectations import expectations
 
 log = logging.getLogger("mlsp")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ModelEvaluation(Evaluation):
-    """A saved model's scores. ``at_thresholds`` gives each species' precision and recall."""
-
-    at_thresholds: pd.DataFrame
-
-    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
-        headline, (scores, species) = super()._shown()
-        return headline, [scores, species.merge(self.at_thresholds)]
 
 
 def train(
@@ -80,8 +62,8 @@ def train(
         dictionary of plugins by name.
     plugins : paths
         Python files of your own plugins, models, front ends, layouts or metrics.
-    weights : path, optional
-        A pretrained network, for the embedding.
+    weights : str or path, optional
+        A pretrained network: a name such as ``"birdnet"``, or its file, folder or description.
     folds : int, optional
         How many folds to make. By default, the data's own, or else 5.
     group_by : {"group", "site", "file", "none"}
@@ -106,7 +88,7 @@ def train(
     ['species', 'name', 'positives', 'threshold', 'precision']
     """
     plugins = path_list(plugins)
-    dataset = _with_audio(load_dataset(data, plugins=plugin_files_of(recipe, plugins)))
+    dataset = with_audio(load_dataset(data, plugins=plugin_files_of(recipe, plugins)))
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
     resolved = resolve_recipe(
@@ -152,84 +134,7 @@ def train(
     return trained
 
 
-def evaluate(
-    model: TrainedModel | PathLike,
-    data: Data,
-    *,
-    window: float | None = None,
-    min_overlap: float | None = None,
-    layout: str | None = None,
-    plugins: Iterable[PathLike] = (),
-    weights: PathLike | Iterable[PathLike] = (),
-    jobs: int | None = None,
-) -> ModelEvaluation:
-    """Score a trained model on newly labelled audio, as a scan would hear it.
-
-    A species that the labels never name counts as absent, and one that a recording's sample rate
-    cannot hold is left out there.
-
-    Parameters
-    ----------
-    model : TrainedModel or path
-        What ``train`` returned, or saved.
-    data : path or Dataset
-        A data folder in any layout.
-    window, min_overlap, layout : optional
-        As in ``load_dataset``, but the default window is the model's own, in seconds.
-    plugins, weights : paths
-        Any plugin files and network that the model was trained with, and files of layouts.
-    jobs : int, optional
-        How many threads to use. By default, one for each core. The result is the same.
-
-    Returns
-    -------
-    ModelEvaluation
-        ``scores`` has every metric, ``per_species`` each one's AUC, and ``at_thresholds`` its
-        precision and recall with 95% intervals.
-
-    Examples
-    --------
-    >>> data = mlsp.make_demo_data("demo", recordings=16)
-    >>> mlsp.evaluate(mlsp.train(data, features="texture"), data).predictions.shape
-    (8, 19)
-    """
-    trained = load_model(model, plugins=plugins, weights=weights)
-    dataset = _with_audio(
-        load_with_rule(data, WindowRule(window, min_overlap, trained.window), layout)
-    )
-    codes, named = list(trained.species["species"]), dataset.all_labels().any()
-    if unknown := [
-        name for name in named.index[named] if name_key(name) not in map(name_key, codes)
-    ]:
-        log.warning("The model does not know these species, which are left out: %s.", some(unknown))
-    truth = dataset.all_labels(codes).drop(list(dataset.training_only), errors="ignore")
-    if not len(truth):
-        raise MlspError(f"{dataset.path} has no labelled recordings.")
-    items = dataset.items_of(truth.index)
-    clips = [item.clip for item in items if item.clip]
-    known = set(trained.about["audio"])
-    if seen := sum(clip.identity()[:16] in known for clip in clips):
-        log.warning("The model was trained on %d of these recordings, which flatters it.", seen)
-    rates = [clip.native_rate for clip in clips]
-    in_band_at = {rate: trained.is_in_band(rate) for rate in set(rates)}
-    in_band = np.array([in_band_at[rate] for rate in rates])
-    if len(too_high := truth.columns[np.flatnonzero(~in_band.all(axis=0))]):
-        log.warning("Not surveyed, where the sample rate is too low for them: %s.", some(too_high))
-    truth = truth.where(in_band)
-    if truth.notna().all(axis=None):
-        truth = truth.astype(bool)
-    with workers(jobs):
-        predictions = best_scores(trained.pipeline, items, trained.window)
-    present, scores = (table.to_numpy() for table in judged(truth, predictions))
-    detected = (scores >= trained.species["threshold"].to_numpy()) & trained.is_learnt
-    expected = trained.species[["species", "threshold"]].join(
-        precision_and_recall(present, detected)
-    )
-    groups = None if dataset.groups is None else dataset.groups[truth.index].to_numpy()
-    return ModelEvaluation(truth, predictions, groups, expected)
-
-
-def _with_audio(dataset: Dataset) -> Dataset:
+def with_audio(dataset: Dataset) -> Dataset:
     if "audio" not in dataset.holds():
         raise MlspError(f"{dataset.path} has no audio, and a saved model works from audio.")
     return dataset

@@ -99,7 +99,7 @@ def test_damage_costs_only_time(scan, audio, tmp_path, damage):
 
 
 def test_a_default_store_that_cannot_be_written_stops_nothing(model, audio, tmp_path, monkeypatch):
-    monkeypatch.setattr(workspace, "default_folder", lambda: audio / "store")
+    monkeypatch.setattr(workspace, "window_folder", lambda: audio / "store")
     assert mlsp.scan(model, audio, tmp_path / "out.csv").rows == mlsp.scan(model, audio).rows == 30
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "season"]
     with pytest.raises(mlsp.MlspError, match="window store"):

@@ -122,6 +122,7 @@ def windows_from_events(
         groups=pd.Series(files, keys.ids),
         read_from=[*annotations.tables, *([listed.path] if listed.path else [])],
         unsure=unsure,
+        scientific_names=listed.scientific_names,
         events=annotations.events,
     )
 

@@ -101,6 +101,7 @@ def read_folders(folder: Path, audio: list[Path], problems: Problems) -> Dataset
         listed.names,
         read_from=read_from,
         unsure=unsure,
+        scientific_names=listed.scientific_names,
     )
 
 

@@ -101,6 +101,7 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
         groups=_groups(table, keys.ids),
         read_from=[path, *([listed.path] if listed.path else [])],
         unsure=unsure,
+        scientific_names=listed.scientific_names,
     )
     dataset = read_row_columns(dataset, table)
     dataset = replace(dataset, folds=_folds(table, dataset))
@@ -126,7 +127,10 @@ def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> 
             frame[name] = column
     write_exact(frame.assign(**row_columns(dataset)), folder / "labels.csv")
     names = [dataset.species_names.get(code, "") for code in dataset.species]
-    write_exact(pd.DataFrame({"code": dataset.species, "name": names}), folder / "species.csv")
+    species = pd.DataFrame({"code": dataset.species, "name": names})
+    if dataset.scientific_names:
+        species["scientific_name"] = [dataset.scientific_names.get(c, "") for c in dataset.species]
+    write_exact(species, folder / "species.csv")
 
 
 def _keys(table: Table) -> key_columns.Keys:
@@ -139,7 +143,7 @@ def _keys(table: Table) -> key_columns.Keys:
 
 def _refuse_detections(table: Table) -> None:
     header = {"species" if key in _LABELS else key for key in map(column_key, table.header)}
-    if header - {"site", "time", "", "unnamed:0"} == set(SCAN_COLUMNS):
+    if header - {"site", "time", "commonname", "", "unnamed:0"} == set(SCAN_COLUMNS):
         raise MlspError(
             f"{table.path} holds a model's own unchecked guesses, which are not labels. "
             "Add a column named Valid, with yes or no on each row that you have checked."

@@ -1,0 +1,1 @@
+"""Other people's pretrained networks: describing, finding and running them."""

@@ -1,0 +1,106 @@
+"""BirdNET's spectrogram: squared sums, in bands, of the real part of a Fourier transform.
+
+That part is a cosine transform of the frame folded in two, which takes an FFT of half the length
+(Cooley, Lewis and Welch 1970). It is done in 64 bits: the network magnifies whatever is left in an
+empty band, and with 32 its scores would move by 0.002.
+"""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from mlsp._numeric.jit import compiled
+
+_FRAMES_AT_ONCE = 16  # So that they stay in the cache.
+_LEAST_SQUARE = 1e-37  # It has a logarithm.
+
+
+class RealSpectrogram:
+    """``gains`` are (bands, rows of the transform)."""
+
+    def __init__(self, hop: int, taper: np.ndarray, gains: np.ndarray) -> None:
+        self.hop, self.taper, self.gains = hop, taper, np.ascontiguousarray(gains)
+        is_used = gains != 0
+        ends = (gains.shape[1] - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
+        self.spans = np.column_stack([is_used.argmax(axis=1), ends]).astype(np.uint64)
+        angles = np.pi * np.arange(len(taper) // 2) / (len(taper) // 2)
+        self.sines, self.cosines = np.sin(angles), np.cos(angles)
+
+    def fill(self, squares: np.ndarray, samples: np.ndarray) -> None:
+        """Write (bands, frames), from float32 samples."""
+        frames = squares.shape[1]
+        if len(samples) < (frames - 1) * self.hop + len(self.taper):
+            raise ValueError(f"{len(samples)} samples are too few for {frames} frames")
+        folded, second_rows = (
+            np.empty((_FRAMES_AT_ONCE, len(self.sines))),
+            np.empty(_FRAMES_AT_ONCE),
+        )
+        for first in range(0, frames, _FRAMES_AT_ONCE):
+            piece, rest = folded[: frames - first], samples[first * self.hop :]
+            _fold(rest, self.hop, self.taper, self.sines, self.cosines, piece, second_rows)
+            cv2.dft(piece, piece, cv2.DFT_ROWS)
+            _band_squares(piece, second_rows, self.gains, self.spans, squares, first)
+
+
+@compiled
+def _fold(
+    samples: np.ndarray,
+    hop: int,
+    taper: np.ndarray,
+    sines: np.ndarray,
+    cosines: np.ndarray,
+    folded: np.ndarray,
+    second_rows: np.ndarray,
+) -> None:
+    """What the half-length FFT takes, and row 1 of each transform, which it does not give."""
+    half = np.uint64(len(sines))
+    one, whole = np.uint64(1), half + half
+    tapered, terms = np.empty(whole, np.float32), np.empty(half)
+    for frame in range(len(folded)):
+        own, made = samples[frame * hop :], folded[frame]
+        for at in range(whole):
+            tapered[at] = own[at] * taper[at]
+        made[0] = np.float64(tapered[0]) + tapered[half]
+        terms[0] = np.float64(tapered[0]) - tapered[half]
+        for at in range(one, half):
+            outer = np.float64(tapered[at]) + tapered[whole - at]
+            inner = np.float64(tapered[half - at]) + tapered[half + at]
+            made[at] = 0.5 * (outer + inner) - sines[at] * (outer - inner)
+            terms[at] = outer * cosines[at]
+        size = half
+        while size := size >> one:  # In halves, which unlike a running sum can use vectors.
+            for at in range(size):
+                terms[at] += terms[at + size]
+        second_rows[frame] = terms[0]
+
+
+@compiled
+def _band_squares(
+    spectra: np.ndarray,
+    second_rows: np.ndarray,
+    gains: np.ndarray,
+    spans: np.ndarray,
+    squares: np.ndarray,
+    first: int,
+) -> None:
+    """The FFT's real parts are the even rows, and its imaginary parts steps between odd ones."""
+    frames, pairs = len(spectra), np.int64(spans.max()) // 2 + 1
+    rows, total = (
+        np.zeros((2 * pairs, _FRAMES_AT_ONCE), np.float32),
+        np.empty(_FRAMES_AT_ONCE, np.float32),
+    )
+    for frame in range(frames):
+        odd = second_rows[frame]
+        rows[0, frame], rows[1, frame] = spectra[frame, 0], odd
+        for pair in range(1, pairs):
+            odd -= spectra[frame, 2 * pair]
+            rows[2 * pair, frame], rows[2 * pair + 1, frame] = spectra[frame, 2 * pair - 1], odd
+    for band in range(len(gains)):
+        total[:] = 0
+        for row in range(spans[band, 0], spans[band, 1]):
+            gain = gains[band, row]
+            for frame in range(_FRAMES_AT_ONCE):
+                total[frame] += gain * rows[row, frame]
+        for frame in range(frames):
+            squares[band, first + frame] = max(total[frame] * total[frame], _LEAST_SQUARE)

@@ -1,0 +1,139 @@
+"""Scoring a model, or a pretrained network, on newly labelled audio."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.parallel import workers
+from mlsp.data.dataset import Dataset, Item
+from mlsp.data.layouts.base import WindowRule
+from mlsp.data.load import Data, load_with_rule
+from mlsp.data.names import name_key
+from mlsp.inference.detector import Detector
+from mlsp.inference.model import TrainedModel
+from mlsp.inference.model_file import load_model
+from mlsp.inference.predicting import best_scores
+from mlsp.inference.pretrained import NetworkModel
+from mlsp.scoring.evaluation import Evaluation, judged
+from mlsp.scoring.thresholds import precision_and_recall
+from mlsp.survey.train import with_audio
+
+log = logging.getLogger("mlsp")
+
+_NAMING = "In species.csv, give each code the scientific_name that the network has for it."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelEvaluation(Evaluation):
+    """A saved model's scores. ``at_thresholds`` gives each species' precision and recall."""
+
+    at_thresholds: pd.DataFrame
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        headline, (scores, species) = super()._shown()
+        return headline, [scores, species.merge(self.at_thresholds)]
+
+
+def evaluate(
+    model: Detector | PathLike,
+    data: Data,
+    *,
+    window: float | None = None,
+    min_overlap: float | None = None,
+    layout: str | None = None,
+    plugins: Iterable[PathLike] = (),
+    weights: PathLike | Iterable[PathLike] = (),
+    names: PathLike | None = None,
+    jobs: int | None = None,
+) -> ModelEvaluation:
+    """Score a model on newly labelled audio, as a scan would hear it.
+
+    A species that the labels never name counts as absent, and one that a recording's sample rate
+    cannot hold is left out there. A pretrained network is scored on the data's species that it
+    knows, by scientific name, or else by code or common name.
+
+    Parameters
+    ----------
+    model : model, path or str
+        What ``train`` returned or saved, or a pretrained network, such as ``"birdnet"``.
+    data : path or Dataset
+        A data folder in any layout.
+    window, min_overlap, layout : optional
+        As in ``load_dataset``, but the default window is the model's own, in seconds.
+    plugins, weights, names : paths
+        As in ``load_model``. Plugins may also be files of layouts.
+    jobs : int, optional
+        How many threads to use. By default, one for each core. The result is the same.
+
+    Returns
+    -------
+    ModelEvaluation
+        ``scores`` has every metric, ``per_species`` each one's AUC, and ``at_thresholds`` its
+        precision and recall with 95% intervals.
+
+    Examples
+    --------
+    >>> data = mlsp.make_demo_data("demo", recordings=16)
+    >>> mlsp.evaluate(mlsp.train(data, features="texture"), data).predictions.shape
+    (8, 19)
+    """
+    detector = load_model(model, plugins=plugins, weights=weights, names=names)
+    dataset = with_audio(
+        load_with_rule(data, WindowRule(window, min_overlap, detector.window), layout)
+    )
+    columns = _columns(detector, dataset)
+    truth = dataset.all_labels(list(columns)).drop(list(dataset.training_only), errors="ignore")
+    if not len(truth):
+        raise MlspError(f"{dataset.path} has no labelled recordings.")
+    items, chosen = dataset.items_of(truth.index), list(columns.values())
+    is_learnt = np.ones(len(chosen), bool)
+    if isinstance(detector, TrainedModel):
+        truth, is_learnt = _where_surveyed(detector, truth, items), detector.is_learnt
+    if truth.notna().all(axis=None):
+        truth = truth.astype(bool)
+    with workers(jobs):
+        predictions = best_scores(detector.scorer().fitted, items, detector.window, chosen)
+    predictions.columns = truth.columns
+    present, scores = (table.to_numpy() for table in judged(truth, predictions))
+    thresholds = detector.species["threshold"].to_numpy()[chosen]
+    expected = pd.DataFrame({"species": list(columns), "threshold": thresholds}).join(
+        precision_and_recall(present, (scores >= thresholds) & is_learnt)
+    )
+    groups = None if dataset.groups is None else dataset.groups[truth.index].to_numpy()
+    return ModelEvaluation(truth, predictions, groups, expected)
+
+
+def _columns(detector: Detector, dataset: Dataset) -> dict[str, int]:
+    """The species to score, each with the number of its score."""
+    if isinstance(detector, NetworkModel):
+        columns, advice = detector.classes.of_species(dataset), f" {_NAMING}"
+        if not columns:
+            raise MlspError(f"{detector.name} knows none of {some(dataset.species)}.{advice}")
+    else:
+        columns, advice = {code: at for at, code in enumerate(detector.species["species"])}, ""
+    named, known = dataset.all_labels().any(), set(map(name_key, columns))
+    if unknown := [name for name in named.index[named] if name_key(name) not in known]:
+        log.warning(
+            "The model does not know these species, which are left out: %s.%s",
+            some(unknown),
+            advice,
+        )
+    return columns
+
+
+def _where_surveyed(model: TrainedModel, truth: pd.DataFrame, items: list[Item]) -> pd.DataFrame:
+    """The labels, unknown where a recording's sample rate cannot hold the species."""
+    clips, known = [item.audio for item in items], set(model.about["audio"])
+    if seen := sum(clip.identity()[:16] in known for clip in clips):
+        log.warning("The model was trained on %d of these recordings, which flatters it.", seen)
+    rates = [clip.native_rate for clip in clips]
+    in_band_at = {rate: model.is_in_band(rate) for rate in set(rates)}
+    in_band = np.array([in_band_at[rate] for rate in rates])
+    if len(too_high := truth.columns[np.flatnonzero(~in_band.all(axis=0))]):
+        log.warning("Not surveyed, where the sample rate is too low for them: %s.", some(too_high))
+    return truth.where(in_band)
