@@ -75,9 +75,7 @@ class CutBirdnet:
         samples /= samples.max() + np.float32(1e-6)
         samples -= 0.5
         samples *= 2
-        squares = np.empty((_BANDS, _FRAMES, 2), np.float32)
-        for channel, spectrogram in enumerate(self.spectrograms):
-            spectrogram.fill(squares[..., channel], samples)
+        squares = cv2.merge([each.squares(samples, _FRAMES) for each in self.spectrograms])
         # Several times as fast as a power.
         image = cv2.exp(cv2.log(squares.reshape(_BANDS, -1)) * self.powers)
         return np.asarray(image * self.scales + self.offsets)

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from mlsp._numeric.jit import compiled
+from mlsp._numeric.simd import LANES, load, splat, store, total
 
-_FRAMES_AT_ONCE = 16  # So that they stay in the cache.
+_FRAMES_AT_ONCE = 32  # So that they stay in the cache.
 _LEAST_SQUARE = 1e-37  # It has a logarithm.
 
 
@@ -23,24 +24,26 @@ class RealSpectrogram:
         self.hop, self.taper, self.gains = hop, taper, np.ascontiguousarray(gains)
         is_used = gains != 0
         ends = (gains.shape[1] - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
-        self.spans = np.column_stack([is_used.argmax(axis=1), ends]).astype(np.uint64)
+        self.spans = np.column_stack([is_used.argmax(axis=1), ends])
+        self.pairs = int(ends.max()) // 2 + 1
         angles = np.pi * np.arange(len(taper) // 2) / (len(taper) // 2)
         self.sines, self.cosines = np.sin(angles), np.cos(angles)
 
-    def fill(self, squares: np.ndarray, samples: np.ndarray) -> None:
-        """Write (bands, frames), from float32 samples."""
-        frames = squares.shape[1]
+    def squares(self, samples: np.ndarray, frames: int) -> np.ndarray:
+        """(bands, frames), from float32 samples."""
         if len(samples) < (frames - 1) * self.hop + len(self.taper):
             raise ValueError(f"{len(samples)} samples are too few for {frames} frames")
         folded, second_rows = (
             np.empty((_FRAMES_AT_ONCE, len(self.sines))),
             np.empty(_FRAMES_AT_ONCE),
         )
+        squares = np.empty((len(self.gains), frames + -frames % _FRAMES_AT_ONCE), np.float32)
         for first in range(0, frames, _FRAMES_AT_ONCE):
             piece, rest = folded[: frames - first], samples[first * self.hop :]
             _fold(rest, self.hop, self.taper, self.sines, self.cosines, piece, second_rows)
             cv2.dft(piece, piece, cv2.DFT_ROWS)
-            _band_squares(piece, second_rows, self.gains, self.spans, squares, first)
+            _band_squares(piece, second_rows, self.gains, self.spans, self.pairs, squares, first)
+        return squares[:, :frames]
 
 
 @compiled
@@ -68,11 +71,10 @@ def _fold(
             inner = np.float64(tapered[half - at]) + tapered[half + at]
             made[at] = 0.5 * (outer + inner) - sines[at] * (outer - inner)
             terms[at] = outer * cosines[at]
-        size = half
-        while size := size >> one:  # In halves, which unlike a running sum can use vectors.
-            for at in range(size):
-                terms[at] += terms[at + size]
-        second_rows[frame] = terms[0]
+        running = splat(0.0)
+        for at in range(0, len(terms), LANES):
+            running = running + load(terms, at)
+        second_rows[frame] = total(running)
 
 
 @compiled
@@ -81,26 +83,25 @@ def _band_squares(
     second_rows: np.ndarray,
     gains: np.ndarray,
     spans: np.ndarray,
+    pairs: int,
     squares: np.ndarray,
     first: int,
 ) -> None:
     """The FFT's real parts are the even rows, and its imaginary parts steps between odd ones."""
-    frames, pairs = len(spectra), np.int64(spans.max()) // 2 + 1
-    rows, total = (
-        np.zeros((2 * pairs, _FRAMES_AT_ONCE), np.float32),
-        np.empty(_FRAMES_AT_ONCE, np.float32),
-    )
+    rows = np.zeros((pairs, 2, _FRAMES_AT_ONCE), np.float32)
+    frames, one = np.uint64(len(spectra)), np.uint64(1)
     for frame in range(frames):
-        odd = second_rows[frame]
-        rows[0, frame], rows[1, frame] = spectra[frame, 0], odd
-        for pair in range(1, pairs):
-            odd -= spectra[frame, 2 * pair]
-            rows[2 * pair, frame], rows[2 * pair + 1, frame] = spectra[frame, 2 * pair - 1], odd
+        spectrum, odd = spectra[frame], second_rows[frame]
+        rows[0, 0, frame], rows[0, 1, frame] = spectrum[0], odd
+        for pair in range(one, np.uint64(pairs)):
+            odd -= spectrum[pair + pair]
+            rows[pair, 0, frame], rows[pair, 1, frame] = spectrum[pair + pair - one], odd
+    least = splat(np.float32(_LEAST_SQUARE))
     for band in range(len(gains)):
-        total[:] = 0
-        for row in range(spans[band, 0], spans[band, 1]):
-            gain = gains[band, row]
-            for frame in range(_FRAMES_AT_ONCE):
-                total[frame] += gain * rows[row, frame]
-        for frame in range(frames):
-            squares[band, first + frame] = max(total[frame] * total[frame], _LEAST_SQUARE)
+        for lane in range(0, _FRAMES_AT_ONCE, LANES):
+            running = splat(np.float32(0))
+            for row in range(spans[band, 0], spans[band, 1]):
+                running = running + splat(gains[band, row]) * load(
+                    rows, row * _FRAMES_AT_ONCE + lane
+                )
+            store(squares, band * squares.shape[1] + first + lane, running * running + least)
