@@ -9,7 +9,7 @@ import soundfile
 
 import mlsp
 import peers
-from harness import command, empty_cache, header, python, real, row, scratch, timed
+from harness import Run, command, empty_cache, header, python, real, row, scratch, timed
 from mlsp._numeric.scaling import Scaler, squared_distances
 from mlsp.bags.clustering import k_means
 from mlsp.scoring.metrics.auc import micro_auc
@@ -60,7 +60,7 @@ def accuracy() -> None:
         "BirdNET embeddings alone, in mlsp's stack": lambda d: (
             mlsp.cross_validate(d, features="embedding", weights=weights).predictions
         ),
-        "`audio-embedding`": lambda d: mlsp.cross_validate(d, weights=weights).predictions,
+        "`--weights`": lambda d: mlsp.cross_validate(d, weights=weights).predictions,
     }
     variants = splits(dataset)
     header("Method", *variants)
@@ -122,7 +122,37 @@ def speed(folder: Path) -> None:
             )
 
 
+def network_speed(folder: Path) -> None:
+    """Scans that run BirdNET, each between two timings of the stock file. Medians of three."""
+    header("One hour of WAV", "Seconds", "Peak MB", "BirdNET's seconds", "Ratio")
+    weights, audio = peers.birdnet_weights(), long_recording(folder / "long.wav", 1)
+    models = {"`mlsp scan birdnet`": weights}
+    for name, options in {
+        "the embedding alone": ("--features", "embedding"),
+        "`--weights`": (),
+    }.items():
+        model = models[f"A model of {name}"] = folder / f"{len(models)}.mlsp"
+        command("train", real("nips4b"), "-o", model, "--weights", weights, *options)
+
+    def scan(model: Path) -> Run:
+        given = () if model == weights else ("--weights", weights)
+        return command("scan", model, audio, "-o", folder / "found.csv", *given)
+
+    for name, model in models.items():
+        stock, runs = [peers.seconds_per_hour()], []
+        for _ in range(3):
+            empty_cache(folder)
+            runs.append(scan(model))
+            stock.append(peers.seconds_per_hour())
+        ours, theirs = np.median([run.seconds for run in runs]), np.median(stock)
+        row(name, f"{ours:.1f}", runs[0].peak_mb, f"{theirs:.1f}", f"{theirs / ours:.2f}")
+    again = scan(models["A model of the embedding alone"])
+    cells = f"{again.seconds:.1f}", again.peak_mb, f"{theirs:.1f}", f"{theirs / again.seconds:.2f}"
+    row("Another model, on audio that one has scanned", *cells)
+
+
 if __name__ == "__main__":
     with scratch() as temporary:
         accuracy()
         speed(temporary)
+        network_speed(temporary)

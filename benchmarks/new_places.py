@@ -1,4 +1,4 @@
-"""How the default does on recordings from somewhere new, beside BirdNET under the same classifier.
+"""How the default does on recordings from somewhere new, beside those that use BirdNET.
 
 Name recipes to measure those too. docs/benchmarks.md describes each row.
 """
@@ -6,6 +6,7 @@ Name recipes to measure those too. docs/benchmarks.md describes each row.
 import logging
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from mlsp.scoring.metrics.average_precision import mean_average_precision
 WINDOW_SECONDS = 5
 FALSE_PER_HOUR = 60
 COMMONEST, RATE, LONG_SAMPLES = 25, 44_100, 45 * 44_100
+WITHOUT_SCORES = "embedding,encoder,templates,texture,background"
 Choices = dict[str, Any]
 
 
@@ -48,6 +50,11 @@ def paired_change(result: Any, reference: Any) -> str:
 def scientific_names(data: str) -> pd.Series:
     """By class."""
     return pd.read_csv(real(data) / "species.csv", index_col="code")["scientific_name"]
+
+
+def with_names(dataset: mlsp.Dataset) -> mlsp.Dataset:
+    """A data set of nips4b's classes, with their scientific names."""
+    return replace(dataset, scientific_names=scientific_names("nips4b").dropna().to_dict())
 
 
 def transfer(choices: Choices) -> Iterator[tuple[str, str]]:
@@ -97,7 +104,7 @@ def lost_as_mp3(result: Any, choices: Choices, folder: Path) -> float:
     for fold in result.folds.unique():
         held = result.folds.index[result.folds == fold]
         clips = originals | {key: copies[key] for key in held}
-        dataset = mlsp.Dataset.from_clips(clips, result.truth.drop(held))
+        dataset = with_names(mlsp.Dataset.from_clips(clips, result.truth.drop(held)))
         parts.append(mlsp.submit(dataset, **choices).predictions)
     scores = pd.concat(parts).loc[result.truth.index]
     return result.scores["micro_auc"] - micro_auc(result.truth.to_numpy(), scores.to_numpy())
@@ -122,7 +129,8 @@ def sparse_labels(choices: Choices, folder: Path) -> str:
         scene[at : at + len(call)] += call * np.minimum(from_edge / (0.1 * RATE), 1)
         clips[key] = folder / f"long-{clips[key].stem}.wav"
         soundfile.write(clips[key], scene, RATE, "FLOAT")
-    scores = mlsp.submit(mlsp.Dataset.from_clips(clips, truth[~is_held]), **choices).predictions
+    hidden_in_long = with_names(mlsp.Dataset.from_clips(clips, truth[~is_held]))
+    scores = mlsp.submit(hidden_in_long, **choices).predictions
     present, found = (
         truth[is_held].to_numpy(),
         scores.loc[truth.index[is_held], truth.columns].to_numpy(),
@@ -155,6 +163,12 @@ if __name__ == "__main__":
         "The default": {},
         **{f"`{Path(recipe).stem}`": {"recipe": recipe} for recipe in sys.argv[1:]},
         "BirdNET's embedding": {"features": "embedding", "weights": weights},
+        "`--weights`, with no species' names": {
+            "recipe": "audio-embedding",
+            "features": WITHOUT_SCORES,
+            "weights": weights,
+        },
+        "`--weights`": {"weights": weights},
     }
     with scratch() as temporary:
         table = measure(methods, temporary)

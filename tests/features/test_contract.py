@@ -33,13 +33,18 @@ def recordings(dataset):
 @pytest.fixture
 def make(tmp_path):
     def build(name):
-        if name == "embedding":
+        if name in ("embedding", "network-scores"):
             pytest.importorskip("onnx")
             write_onnx(tmp_path / "net.onnx")
         settings = {
             "table": {"table": "hints"},
             "sparse-codes": {"atoms": 8},
             "embedding": {"weights": str(tmp_path / "net.onnx"), "sample_rate": 16_000},
+            "network-scores": {
+                "weights": str(tmp_path / "net.onnx"),
+                "description": {"sample_rate": 16_000, "scores": "logits"},
+                "classes": {"low": 3} | {f"s{number}": number for number in range(16)},
+            },
         }
         return mlsp.Plugin.lookup(name)(**settings.get(name, {}))
 

@@ -19,7 +19,7 @@ from helpers import RATE
 FROM_AUDIO = [
     name
     for name, kind in mlsp.Plugin.registered().items()
-    if set(kind.needs) <= {"audio", "bags"} and name != "embedding"
+    if set(kind.needs) <= {"audio", "bags"} and "weights" not in kind.parameter_types()
 ]
 
 
