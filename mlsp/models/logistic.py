@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, PositiveFloat
 from scipy.special import expit
 
 from mlsp._numeric.scaling import Scaler
+from mlsp._plumbing.errors import MlspError
 from mlsp.models.binary_relevance import BinaryRelevance, SpeciesTask
 from mlsp.models.native import PassesThrough, names_of
 from mlsp.plugin.inputs import Inputs
@@ -50,7 +51,9 @@ class Logistic(BinaryRelevance, PassesThrough):
         changes = {k: v for k, v in changes.items() if (k, v) != ("C", "deprecated")}
         if isinstance(changes.get("alpha"), Real):
             alpha = changes.pop("alpha")
-            changes.setdefault("c" if "c" in changes else "C", 1 / alpha if alpha else np.inf)
+            if "c" in changes:
+                raise MlspError("model 'logistic': alpha is 1 / c. Give one of them.")
+            changes.setdefault("C", 1 / alpha if alpha else np.inf)  # There too, a given C wins.
         parameters = super().in_own_terms(changes, current)
         if parameters.get("c") == np.inf:  # No file could hold it.
             parameters |= {"c": cls.c, "penalty": "none"}
@@ -76,7 +79,7 @@ class Logistic(BinaryRelevance, PassesThrough):
         if ratio:
             settings["l1_ratio"] = ratio
         with self.blaming_library_settings():
-            rows = task.rows / scale
+            rows = task.rows if scale == 1 else task.rows / scale
             fitted = logistic_coefficients(rows, task.present, task.sample_weight, **settings)
         return np.append(fitted[:-1] / scale, fitted[-1])
 

@@ -59,6 +59,8 @@ class Stack(Model):
     def idle_settings(self) -> str | None:
         if self.caution != Stack.caution and not self.place:
             return "caution is for new places, which need a set named as place"
+        if self.rule_positives and not any(isinstance(part, KernelRidge) for part in self.parts()):
+            return "rule_positives is for a kernel ridge, and no member is one"
         is_idle = self.hidden and self.c != Stack.c
         return "c is the penalty of the combiner that hidden = 0 chooses" if is_idle else None
 
@@ -137,20 +139,23 @@ class Stack(Model):
     def infer(self, inputs: Inputs) -> np.ndarray:
         evidence = [member.evidence(inputs) for member in self.members_]
         scaler = self.scaler_ if self.hidden else None
-        scores = self._ruled(self._combined(evidence, scaler, self.coefficients_), evidence)
+        scores = self._combined(evidence, scaler, self.coefficients_)
+        scores = self._ruled(scores, self.members_, evidence)
         if not (self.place and self.places_):
             return scores
         travelling = [evidence[number] for number in self.travellers_]
         elsewhere = self._combined(travelling, self.new_scaler_, self.new_coefficients_)
-        elsewhere = self._ruled(elsewhere, evidence)
+        elsewhere = self._ruled(elsewhere, [self.members_[n] for n in self.travellers_], travelling)
         # New places have species that training never met, which pass for those that it did.
         elsewhere /= 1 + self.caution * elsewhere * (1 - elsewhere)
         familiarity = self.places_.familiarity(inputs.only([self.place]).matrix())[:, None]
         return np.asarray(scores**familiarity * elsewhere ** (1 - familiarity))
 
-    def _ruled(self, scores: np.ndarray, evidence: list[np.ndarray]) -> np.ndarray:
+    def _ruled(
+        self, scores: np.ndarray, members: list[Model], evidence: list[np.ndarray]
+    ) -> np.ndarray:
         """The combiner's scores, drawn towards any fixed rule."""
-        for member, own in zip(self.members_, evidence, strict=True):
+        for member, own in zip(members, evidence, strict=True):
             if self.rule_positives and isinstance(member, KernelRidge):
                 rule, share = _RULE_SLOPE * (member.as_labels(own) - _RULE_MIDDLE), self.rule_share_
                 return np.asarray(expit(share * rule + (1 - share) * logit(scores)))

@@ -287,11 +287,8 @@ def _scan(result: Scan) -> Page:
         sections.append(Section("Species that were not surveyed throughout", text))
     if len(result.skipped):
         sections.append(Section("Skipped files", table=result.skipped))
-    return (
-        "Scan",
-        [f"{counted(len(files), 'file')}, {effort.sum() / 3600:.2f} hours of effort."],
-        sections,
-    )
+    amount = f"{counted(len(files), 'file')}, {effort.sum() / 3600:.2f} hours of effort."
+    return "Scan", [amount, *filter(None, [result.sought])], sections
 
 
 def _days(recorded: pd.Index) -> list[str]:

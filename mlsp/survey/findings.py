@@ -25,6 +25,7 @@ class Scan(Shown):
     """``detections`` is None unless they were kept. ``skipped`` names what could not be read.
 
     ``kept_tables`` are people's Raven or Audacity files, which were left as they were.
+    ``sought`` says how many of a network's classes were looked for.
     """
 
     detections: pd.DataFrame | None
@@ -34,6 +35,7 @@ class Scan(Shown):
     rows: int
     read: list[Path]
     kept_tables: list[Path] = field(default_factory=list)
+    sought: str = ""
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""

@@ -82,10 +82,10 @@ class Narrowing:
             self._in_range[key] = self._range_model.occurrence(*key) >= least
         return np.asarray(wanted & self._in_range[key])
 
-    def announce(self, files: Sequence[SurveyFile]) -> None:
+    def announce(self, files: Sequence[SurveyFile]) -> str:
         """Say what will be looked for, or refuse a scan that would look for nothing."""
         if not isinstance(self.model, NetworkModel):
-            return
+            return ""
         unplaced = [file.name for file in files if not self._position(file)]
         if self.given.is_asked_for() and len(unplaced) == len(files):
             raise MlspError("The range model needs a position. Give --latitude and --longitude.")
@@ -97,16 +97,13 @@ class Narrowing:
         sought = int(functools.reduce(np.logical_or, map(self.wanted, files)).sum())
         if not sought:
             raise MlspError("None of the species is in range there. Lower --min-occurrence.")
-        if sought < len(self.model.species):
-            log.info(
-                "Looking for %s of the %s classes.", f"{sought:,}", f"{len(self.model.species):,}"
+        line = f"{self.model.name} looks for {sought:,} of its {len(self.model.species):,} classes."
+        if sought == len(self.model.species) and self.ranges and self.uses_range:
+            line += (
+                " With --latitude and --longitude, or --species, far fewer detections are false."
             )
-        elif self.ranges and self.uses_range:
-            log.info(
-                "Looking for all %s classes. With --latitude and --longitude, or --species, "
-                "far fewer detections are false.",
-                f"{sought:,}",
-            )
+        log.info("%s", line)
+        return line
 
     def _position(self, file: SurveyFile) -> tuple[float, float] | None:
         row = file.deployment

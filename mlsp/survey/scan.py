@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -182,10 +183,11 @@ def scan(
     zone = parse_zone(timezone) if timezone else None
     whereabouts = Whereabouts(site, site_from, detector.sites, rows, zone)
     files, skipped = open_survey(found, listening, whereabouts)
-    narrowing.announce(files)
+    sought = narrowing.announce(files)
     with workers(jobs):
         survey = _Survey(files, found.base, skipped, inputs)
-        return _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
+        result = _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
+    return replace(result, sought=sought)
 
 
 def _scan(

@@ -67,6 +67,23 @@ def test_the_background_counts_only_where_it_is_known(world):
     np.testing.assert_allclose(careful.predict(away), fitted(features=["voice"]).predict(away))
 
 
+def test_the_fixed_rule_reads_no_local_set_at_a_new_place(world):
+    fitted, voices, places = world
+    model = fitted(place="floor", local=["voice"], rule_positives=500)
+    loud, quiet = (inputs_of(voice=voices * gain, floor=places + 9) for gain in (1, -1))
+    np.testing.assert_allclose(model.predict(loud), model.predict(quiet))
+
+
+def test_a_networks_own_scores_are_taken_where_it_has_any():
+    labels = np.eye(2, dtype=bool)[[0, 1, 1, 1]]
+    model = mlsp.Model.build("own-score").fit(
+        inputs_of(x=[[3, 0], [-2, 0], [0, 0], [1, 0]]), labels
+    )
+    np.testing.assert_allclose(model.predict(inputs_of(x=[[np.log(3), 0]])), [[0.75, 0.7]], 1e-6)
+    with pytest.raises(mlsp.MlspError, match="a column for each of the 2 species"):
+        model.fit(inputs_of(x=np.eye(4)), labels)
+
+
 def test_caution_at_a_new_place(world):
     fitted, voices, places = world
     away = inputs_of(voice=voices, floor=places + 9)

@@ -127,6 +127,8 @@ def test_logistic_takes_all_that_get_params_gives(problem, changes):
 def test_logistic_takes_alpha_in_every_scikit_learn():
     assert mlsp.Model.build({"name": "logistic", "alpha": 4}).c == 0.25
     assert mlsp.Model.build({"name": "logistic", "alpha": 0}).penalty == "none"
+    with pytest.raises(mlsp.MlspError, match="Give one"):
+        mlsp.Model.build({"name": "logistic", "alpha": 4, "c": 1})
 
 
 def test_a_models_own_mistakes_are_named(plain, tmp_path):
