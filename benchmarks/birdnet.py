@@ -58,7 +58,7 @@ def accuracy() -> None:
             mlsp.cross_validate(d, features="encoder,templates,texture").predictions
         ),
         "BirdNET embeddings alone, in mlsp's stack": lambda d: (
-            mlsp.cross_validate(d, features="embedding", weights=weights).predictions
+            mlsp.cross_validate(d, "audio", features="embedding", weights=weights).predictions
         ),
         "`--weights`": lambda d: mlsp.cross_validate(d, weights=weights).predictions,
     }

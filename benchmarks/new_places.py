@@ -162,9 +162,8 @@ if __name__ == "__main__":
     methods: dict[str, Choices] = {
         "The default": {},
         **{f"`{Path(recipe).stem}`": {"recipe": recipe} for recipe in sys.argv[1:]},
-        "BirdNET's embedding": {"features": "embedding", "weights": weights},
+        "BirdNET's embedding": {"recipe": "audio", "features": "embedding", "weights": weights},
         "`--weights`, with no species' names": {
-            "recipe": "audio-embedding",
             "features": WITHOUT_SCORES,
             "weights": weights,
         },

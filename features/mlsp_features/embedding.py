@@ -10,6 +10,7 @@ from pydantic import PositiveFloat
 from mlsp.audio.clip import Clip
 from mlsp.audio.spectrogram import SampleRate
 from mlsp.data.dataset import Dataset
+from mlsp.networks.description import Tensor
 from mlsp.networks.user import NetworkUser
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.recording import Recording
@@ -28,14 +29,14 @@ class Embedding(NetworkUser, Plugin):
 
     sample_rate: SampleRate | None = None
     seconds: PositiveFloat | None = None
-    tensor: str | None = None
+    tensor: Tensor | None = None
     pool: Literal["mean", "max"] = "mean"
 
     def stated(self) -> dict[str, Any]:
         return {"sample_rate": self.sample_rate, "seconds": self.seconds, "embedding": self.tensor}
 
     def for_data(self, key: str, dataset: Dataset) -> dict[str, Plugin]:
-        return {key: self.settled()}
+        return {key: self.settled() if self.weights else self}  # A grid may name the network.
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         self.width_ = len(self.measured(recordings[0]))

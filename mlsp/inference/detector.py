@@ -17,6 +17,8 @@ from mlsp.inference.scorers import SpeciesScorer
 
 log = logging.getLogger("mlsp")
 
+HOLDS_MOST_BIRDS = 12_000  # A sample rate.
+
 
 class Detector(Shown):
     """``species`` has a row for each score, with its ``species``, ``name`` and ``threshold``."""
@@ -45,8 +47,12 @@ class Detector(Shown):
         raise NotImplementedError
 
     def can_find(self, sample_rate: int) -> np.ndarray:
-        """For each species, whether a recording at this rate is a survey of it."""
+        """For each species, whether it is looked for in a recording at this rate."""
         return np.ones(len(self.species), bool)
+
+    def can_rule_out(self, sample_rate: int) -> np.ndarray:
+        """For each species, whether not finding it at this rate says anything."""
+        return self.can_find(sample_rate)
 
     def networks(self) -> list[Path]:
         """The pretrained networks that it reads."""

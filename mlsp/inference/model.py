@@ -18,13 +18,11 @@ from mlsp.audio.clip import USABLE_SHARE_OF_RATE
 from mlsp.data.formats.base import AnnotationFormat
 from mlsp.data.layouts.base import Layout
 from mlsp.data.outputs import MODEL, replacing
-from mlsp.inference.detector import Detector
+from mlsp.inference.detector import HOLDS_MOST_BIRDS, Detector
 from mlsp.inference.scorers import SpeciesScorer
 from mlsp.networks.fetching import keep
 from mlsp.recipes.pipeline import Pipeline
 from mlsp.scoring.metrics.base import Metric
-
-_HOLDS_MOST_BIRDS = 12_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,7 +89,7 @@ class TrainedModel(Detector):
         top_hz = USABLE_SHARE_OF_RATE * sample_rate
         if sample_rate >= self.sample_rate:
             return np.ones(len(self.species), bool)
-        if sample_rate < _HOLDS_MOST_BIRDS:
+        if sample_rate < HOLDS_MOST_BIRDS:
             return np.array(self.about["lowest_sign_hz"], float) <= top_hz
         return ~(self.species["lowest_hz"].to_numpy() > top_hz)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -99,7 +100,7 @@ def load_model(
     if isinstance(model, Detector):
         load_plugin_files(files)
         return model
-    if not isinstance(model, bytes) and not os.path.exists(model) and not Path(model).suffix:
+    if isinstance(model, str) and re.fullmatch(r"[\w-]+", model) and not os.path.exists(model):
         locate(model)  # It may be a network's name, mistyped.
     given = [weights] if isinstance(weights, str | os.PathLike) else weights
     return _load_saved(model, files, [locate(each).path for each in given])

@@ -17,7 +17,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.data.dataset import Item
-from mlsp.inference.detector import Detector
+from mlsp.inference.detector import HOLDS_MOST_BIRDS, Detector
 from mlsp.inference.scorers import SpeciesScorer, Stretch
 from mlsp.networks.classes import Classes, read_classes
 from mlsp.networks.description import Description
@@ -85,6 +85,8 @@ class NetworkModel(Detector):
         Each class's scientific name as ``species``, its common ``name``, and its ``threshold``.
     window : float
         The seconds that the network hears at once.
+    plugins : tuple
+        Empty, as it needs none.
 
     Examples
     --------
@@ -107,6 +109,14 @@ class NetworkModel(Detector):
     def sample_rate(self) -> int:
         description = self.classifier.network().description
         return min(round(2 * (description.highest_hz or 1e6)), description.sample_rate)
+
+    def can_rule_out(self, sample_rate: int) -> np.ndarray:
+        """Nothing says which of its species a very low rate leaves out."""
+        return np.full(len(self.species), sample_rate >= min(HOLDS_MOST_BIRDS, self.sample_rate))
+
+    def credit(self) -> str:
+        """Its makers and its licence, if they are known."""
+        return self.located.known.credit() if self.located.known else ""
 
     def scorer(self) -> NetworkScorer:
         return NetworkScorer(self.classifier)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
+import mlsp.recipes.pipeline  # noqa: F401  A worker must know it, to load one.
 from mlsp._plumbing import cache, state
 from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.errors import MlspError

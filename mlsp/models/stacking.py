@@ -1,7 +1,7 @@
 """Stacking: one small classifier, shared by all species, on its members' held-out evidence."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -55,6 +55,11 @@ class Stack(Model):
 
     def validate(self) -> str | None:
         return None if self.parts() else "it needs members or each_set"
+
+    def clone(self, **changes: Any) -> Self:
+        if self.place and changes.get("place", self.place) is None:
+            changes["caution"] = Stack.caution  # Without a place it can do nothing.
+        return super().clone(**changes)
 
     def idle_settings(self) -> str | None:
         if self.caution != Stack.caution and not self.place:

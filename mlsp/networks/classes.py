@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from mlsp.data.problems import Problems
 from mlsp.data.table import column_key, read_table
 from mlsp.data.text import read_text
 
+_TITLE_LINES, _LIKENESS = 50, 0.85
 _SCIENTIFIC, _COMMON = ("scientific name", "sci name"), ("common name", "com name")
 
 
@@ -36,6 +38,18 @@ class Classes:
         """The class of the first of these names that has one."""
         return next((number for name in names for number in self.find_all(name)), None)
 
+    def nearest(self, name: str) -> list[str]:
+        """A few names that hold this one, or are spelt much like it."""
+        names = {_key(each): each for each in (*self.species, *self.common_names) if each}
+        holding = [key for key in names if f" {_key(name)} " in f" {key} "]
+        nearest = holding or difflib.get_close_matches(_key(name), names, cutoff=_LIKENESS)
+        return [names[key] for key in sorted(nearest, key=len)[:3]]
+
+    @functools.cached_property
+    def scientific(self) -> Classes:
+        """The same, without the common names."""
+        return Classes(self.species, [""] * len(self.species))
+
     def of_species(self, dataset: Dataset) -> dict[str, int]:
         """The class of each species that has one: by scientific name, or else by code or name."""
         found = {}
@@ -45,6 +59,13 @@ class Classes:
             name = dataset.species_names.get(code, "")
             if (number := self.find(scientific, binomial, code, name)) is not None:
                 found[code] = number
+        by_code: dict[int, str] = {}
+        for code in found:
+            if (own := self.find(code)) is not None and by_code.setdefault(own, code) != code:
+                raise MlspError(
+                    f"{dataset.path}: {by_code[own]!r} and {code!r} are two names of one species, "
+                    "which would be learnt and scored as rivals. Use one of them throughout."
+                )
         return found
 
     @functools.cached_property
@@ -61,9 +82,13 @@ def read_classes(path: Path, count: int) -> Classes:
     """A table, or a line for each class, as ``name`` or ``Scientific name_Common name``."""
     lines = [] if path.suffix.lower() == ".xlsx" else read_text(path).splitlines()
     lines = [tidy(line) for line in lines if tidy(line)]
-    if not lines or any(column_key(name) in column_key(lines[0]) for name in _SCIENTIFIC):
+    if not lines or any(
+        column_key(name) in column_key(" ".join(lines[:_TITLE_LINES])) for name in _SCIENTIFIC
+    ):
         table = read_table(path, _SCIENTIFIC, Problems())
-        scientific, common = (table.text(table.find(*names)) for names in (_SCIENTIFIC, _COMMON))
+        scientific, common = (
+            list(map(tidy, table.text(table.find(*names)))) for names in (_SCIENTIFIC, _COMMON)
+        )
         species = [one or other for one, other in zip(scientific, common, strict=True)]
     else:
         species, common = _split(
@@ -94,4 +119,6 @@ def _split(lines: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _key(name: str) -> str:
-    return name_key(name.replace("_", " ").replace("-", " ")).replace("grey", "gray")
+    return (
+        name_key(name.replace("_", " ").replace("-", " ")).replace("grey", "gray").replace("'", "")
+    )

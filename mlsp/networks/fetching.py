@@ -86,7 +86,7 @@ def _only_one_fetching(known: Known) -> Iterator[None]:
 
 def _fetch(known: Known, folder: Path) -> None:
     """All goes to a folder of its own, which takes its place only once it has been checked."""
-    log.warning("%s is by %s. Its licence is %s", known.title, known.makers, known.licence)
+    log.warning("%s", known.credit())
     partial = folder.with_name(f".{known.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()

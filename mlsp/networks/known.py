@@ -47,6 +47,9 @@ class Known(BaseModel):
     names: list[str]
     ranges: list[str] = []
 
+    def credit(self) -> str:
+        return f"{self.title} is by {self.makers}. Its licence is {self.licence}"
+
     def described(self, file: KnownFile) -> Description:
         return Description(**self.description | file.description)
 

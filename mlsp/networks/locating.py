@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import zipfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlsp._plumbing.errors import MlspError, some, suggestion
-from mlsp._plumbing.files import PathLike, visible_files
+from mlsp._plumbing.files import PathLike, stamp, visible_files
 from mlsp.data.names import find_path
 from mlsp.networks.description import Description, read_description
 from mlsp.networks.fetching import fetched
-from mlsp.networks.known import Known, by_content, by_name, network_names
+from mlsp.networks.known import Known, by_content, by_name, known_networks, network_names
 
 SUFFIXES = (".onnx", ".tflite")
 _DESCRIPTION_SUFFIX = ".toml"
@@ -42,7 +44,7 @@ def is_network(given: PathLike) -> bool:
     """Whether this is meant as a network, where a saved model could stand too."""
     path = Path(given)
     if os.path.isfile(path):
-        return path.suffix.lower() in (*SUFFIXES, _DESCRIPTION_SUFFIX)
+        return path.suffix.lower() in (*SUFFIXES, _DESCRIPTION_SUFFIX) or _is_packed_network(path)
     return bool(by_name(os.fspath(given)) or (path.is_dir() and visible_files(path, SUFFIXES)))
 
 
@@ -67,8 +69,17 @@ def locate(given: PathLike) -> Located:
     return _described(beside, path) if beside else _recognised(path)
 
 
+def _is_packed_network(path: Path) -> bool:
+    if path.suffix.lower() != ".zip":
+        return False
+    with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
+        return any(name.endswith(SUFFIXES) for name in archive.namelist())
+    return False
+
+
 def _recognised(path: Path) -> Located:
     if (found := by_content(path)) is None:
+        _refuse_part_of_known(path)
         return Located(path)
     known, file = found
     names, ranges = (
@@ -76,6 +87,16 @@ def _recognised(path: Path) -> Located:
         for places in (known.names, known.ranges)
     )
     return Located(path, known.described(file), None, known, names, ranges)
+
+
+def _refuse_part_of_known(path: Path) -> None:
+    for known in known_networks():
+        for file in known.files:
+            if path.name == file.name and (size := stamp(path)[0]) < file.size:
+                raise MlspError(
+                    f"{path} has {size:,} bytes, and that file of {known.title} has {file.size:,}. "
+                    "Copy it again, or if it is another network, rename it."
+                )
 
 
 def _described(path: Path, beside: Path | None = None) -> Located:
@@ -98,7 +119,8 @@ def _network_beside(description: Path) -> Path | None:
 
 def _network_in(folder: Path) -> Path:
     """The only network. Makers' folders also hold range models, and rougher copies."""
-    files = visible_files(folder, SUFFIXES)
+    ranges = {name for known in known_networks() for name in known.ranges}
+    files = [path for path in visible_files(folder, SUFFIXES) if path.name not in ranges]
     recognised = {path: found for path in files if (found := by_content(path))}
     if len({known.name for known, _ in recognised.values()}) == 1:
         return min(

@@ -24,7 +24,7 @@ from mlsp.networks import birdnet, embedding_store
 from mlsp.networks.description import Description
 from mlsp.networks.runtimes import Run, open_graph
 
-_RECENT_WINDOWS = 256
+_RECENT_WINDOWS, _FEWEST_SAMPLES = 256, 256
 _TOLERANCE = 0.01  # So small a share of a window is rounding, and gets none of its own.
 _SUREST = 1e-7  # A probability is taken as no nearer than this to 0 or 1.
 
@@ -48,6 +48,10 @@ class Network:
         self.path, self.description, graph = path, description, open_graph(path)
         if not (graph.samples or description.seconds):
             raise MlspError(f"{path} takes windows of any length, so describe its seconds.")
+        if graph.samples and graph.samples < _FEWEST_SAMPLES:
+            raise MlspError(
+                f"{path} takes {graph.samples} numbers, so it is not for audio samples."
+            )
         self.samples = graph.samples or round((description.seconds or 0) * description.sample_rate)
         named = description.embedding
         wanted = [graph.likely_embedding() if named is None else graph.position(named)]

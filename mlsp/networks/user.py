@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import logging
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ from mlsp._plumbing.component import Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.roles import NetworkFile, Role
+from mlsp.networks.classes import Classes, read_classes
 from mlsp.networks.description import Description
 from mlsp.networks.fetching import kept
 from mlsp.networks.known import by_name
@@ -28,11 +30,12 @@ _GUESSED_RATE, _GUESSED_SECONDS, _GUESSED_PEAK = 48_000, 3.0, 0.25
 class NetworkUser(Component):
     """``weights`` is a network's name, file, folder or description.
 
-    A saved one has its ``description`` spelt out, and knows its file by digest.
+    A saved recipe spells out the ``description``, which holds for the file with this ``sha256``.
     """
 
     weights: NetworkFile = None
     description: Description | None = None
+    sha256: str | None = None
 
     def located(self) -> Located:
         if not self.weights:
@@ -40,22 +43,42 @@ class NetworkUser(Component):
                 f"The features {self.name!r} need a network. Name one, as in --weights birdnet."
             )
         if "located" not in self._derived:
-            self._derived["located"] = locate(self.weights)
+            is_gone = not (by_name(self.weights) or os.path.exists(self.weights))
+            copy = kept(self.sha256) if is_gone and self.sha256 else None
+            if is_gone and self.sha256 and not copy:
+                raise MlspError(f"The network {self.weights} is not there. Name it with --weights.")
+            self._derived["located"] = locate(copy or self.weights)
         found: Located = self._derived["located"]
         return found
 
     def network(self) -> Network:
         return open_network(self.located().path, self._description())
 
+    def network_classes(self) -> Classes | None:
+        """None unless the network comes with a list of them, and its scores are described."""
+        names, has_scores = self.located().names, self._description().scores is not None
+        return read_classes(names, self.network().classes) if names and has_scores else None
+
+    def is_as_saved(self) -> bool:
+        """Whether the network is the one that the other parameters were spelt out for."""
+        return self.sha256 in (None, file_digest(self.located().path))
+
     def with_weights(self, weights: PathLike) -> Self:
-        """A copy for another network. A description that came with the last one goes with it."""
-        return self.clone(weights=weights, description=None if self.weights else self.description)
+        """A copy for this network. A description that may be of another is dropped."""
+        is_doubtful = self.weights and not self.sha256
+        return self.clone(weights=weights, description=None if is_doubtful else self.description)
 
     def settled(self, **changes: Any) -> Self:
         """A copy that names the very file, or its exact name, and leaves nothing to look up."""
-        known = by_name(self.weights or "")
-        weights = known.name if known else str(self.located().path)
-        return self.clone(weights=weights, description=self._description(), **changes)
+        known, path = by_name(self.weights or ""), self.located().path
+        if not self.is_as_saved():
+            _warn_once(f"The recipe was saved with another network than {self.located().title}.")
+        return self.clone(
+            weights=known.name if known else str(path),
+            description=self._description(),
+            sha256=file_digest(path),
+            **changes,
+        )
 
     def stated(self) -> dict[str, Any]:
         """Any settings of the description that this component's own parameters give."""
@@ -91,7 +114,7 @@ class NetworkUser(Component):
             stated = {key: value for key, value in self.stated().items() if value is not None}
             self._derived["description"] = (
                 self.description.clone(**stated)
-                if self.description
+                if self.description and self.is_as_saved()
                 else described(self.located(), stated)
             )
         found: Description = self._derived["description"]

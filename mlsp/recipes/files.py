@@ -181,7 +181,9 @@ def _from_record(record: Any, folder: Path) -> tuple[str, Any]:
     try:
         spec = _up_to_date(record.get("recipe", {}), record["format_version"], "record")
         for file, digest in record["files"].items():
-            if file_digest(folder / file) != digest:
+            # A network that has moved is looked for by its digest, which the recipe has.
+            has_moved = not os.path.exists(folder / file) and digest in json.dumps(spec)
+            if not has_moved and file_digest(folder / file) != digest:
                 raise MlspError(f"{folder / file} has changed since the record was written.")
         return record["recipe_name"], spec | {"seed": record["seed"]}
     except (KeyError, TypeError, AttributeError):

@@ -171,7 +171,7 @@ def _plugin_files(recipe: Recipe) -> tuple[Path, ...]:
 
 def _default(holds: set[str], has_features: bool, has_model: bool, has_network: bool) -> str:
     if "audio" in holds:
-        return "audio-embedding" if has_network and not has_features else "audio"
+        return "audio-embedding" if has_network else "audio"
     if "bags" in holds and not has_features:
         return "baseline" if has_model else "bags"  # The default for bags has no features to lend.
     return "tables"
@@ -184,7 +184,8 @@ def _for_data(sets: dict[str, Plugin], dataset: Dataset) -> dict[str, Plugin]:
 
 def _with_network(recipe: Recipe, weights: PathLike) -> dict[str, Plugin]:
     if not recipe.takes_network():
-        raise MlspError(f"The recipe {recipe.name} has no embedding to use {weights} for.")
+        sets = some(recipe.features) or "no features"
+        raise MlspError(f"This run has {sets}, and no embedding to use {weights} for.")
     return {
         key: plugin.with_weights(weights) if isinstance(plugin, NetworkUser) else plugin
         for key, plugin in recipe.features.items()

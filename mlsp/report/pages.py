@@ -288,7 +288,7 @@ def _scan(result: Scan) -> Page:
     if len(result.skipped):
         sections.append(Section("Skipped files", table=result.skipped))
     amount = f"{counted(len(files), 'file')}, {effort.sum() / 3600:.2f} hours of effort."
-    return "Scan", [amount, *filter(None, [result.sought])], sections
+    return "Scan", [amount, *filter(None, [result.method])], sections
 
 
 def _days(recorded: pd.Index) -> list[str]:

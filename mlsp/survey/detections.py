@@ -72,7 +72,8 @@ class DetectionReader:
     def frames(self, file: SurveyFile) -> Iterator[pd.DataFrame]:
         """A file's rows, piece by piece."""
         wanted = self.narrowing.wanted(file)
-        surveyed = wanted & self.model.can_find(file.info.sample_rate)
+        sought = wanted & self.model.can_find(file.info.sample_rate)
+        surveyed = wanted & self.model.can_rule_out(file.info.sample_rate)
         for piece in file.pieces():
             if (stored := self.store.read(piece)) is None:
                 if file.name not in self.failed:
@@ -82,8 +83,8 @@ class DetectionReader:
             if len(lost := stored.windows["lost"][stored.windows["lost"][:, 1] > 0]):
                 self.damaged[file.name] += map(tuple, lost.tolist())
             scores = self.scorer.scores(stored.values, len(stored.windows))
-            self.tally.add(file, piece, stored._replace(values=scores), surveyed)
-            is_row = (scores >= self.cutoffs) & (wanted if self.keeps_every_row else surveyed)
+            self.tally.add(file, piece, stored._replace(values=scores), sought, surveyed)
+            is_row = (scores >= self.cutoffs) & (wanted if self.keeps_every_row else sought)
             if is_row.any():
                 frame = self._frame(file, piece, scores, is_row)
                 self.rows += len(frame)

@@ -111,7 +111,6 @@ def expectations(
     species = validation.per_species[["species", "positives"]].assign(
         threshold=choose_thresholds(truth, np.where(learnable, judge.comparable, np.nan))
     )
-    species.insert(1, "name", [dataset.species_names.get(code, "") for code in species["species"]])
     species = species.join(precision_and_recall(truth, detected))
     low, high = validation.interval
     scores = validation.scores | {"micro_auc_low": low, "micro_auc_high": high}

@@ -25,7 +25,7 @@ class Scan(Shown):
     """``detections`` is None unless they were kept. ``skipped`` names what could not be read.
 
     ``kept_tables`` are people's Raven or Audacity files, which were left as they were.
-    ``sought`` says how many of a network's classes were looked for.
+    ``method`` says how a pretrained network was used.
     """
 
     detections: pd.DataFrame | None
@@ -35,7 +35,7 @@ class Scan(Shown):
     rows: int
     read: list[Path]
     kept_tables: list[Path] = field(default_factory=list)
-    sought: str = ""
+    method: str = ""
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""
@@ -59,7 +59,8 @@ def warn_of_limits(model: Detector, files: list[SurveyFile]) -> None:
             model.can_find(model.sample_rate) & ~model.can_find(rate)
         ]
         log.warning(
-            "Audio at %d Hz (%s) is below the model's %d Hz, and is scanned on the band it has.%s",
+            "Audio at %d Hz (%s) is below the %d Hz that holds all the model hears, and is "
+            "scanned on the band it has.%s",
             rate,
             some((file.name for file in files if file.info.sample_rate == rate), 2),
             model.sample_rate,
@@ -67,6 +68,8 @@ def warn_of_limits(model: Detector, files: list[SurveyFile]) -> None:
             if len(too_high)
             else "",
         )
+        if not model.can_rule_out(rate).any() and model.can_find(rate).any():
+            log.warning("At %d Hz, a species that is not detected counts as not surveyed.", rate)
     for line in fault_lines({file.name: file.info for file in files}):
         log.warning("%s", line)
     if slivers := [file.name for file in files if file.is_too_short]:

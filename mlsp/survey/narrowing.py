@@ -5,28 +5,23 @@ from __future__ import annotations
 import datetime
 import functools
 import logging
-import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mlsp._plumbing.errors import MlspError, counted, some, suggestion
-from mlsp._plumbing.files import PathLike
-from mlsp.data.table import Row, read_rows
+from mlsp._plumbing.errors import MlspError, some
 from mlsp.inference.detector import Detector
 from mlsp.inference.pretrained import NetworkModel
-from mlsp.networks.classes import Classes
 from mlsp.networks.ranges import RangeModel, week_of
 from mlsp.survey.deployments import parse_day
 from mlsp.survey.files import SurveyFile
+from mlsp.survey.species_list import SpeciesChoice, listed_species
 
 log = logging.getLogger("mlsp")
 
-SpeciesChoice = PathLike | Iterable[str]
 _USUAL_OCCURRENCE = 0.03  # The makers' own default.
-_HEADER_WORDS = ("species", "name", "label", "code", "taxon", "list")
+_FAR_DEGREES = 2
 
 
 class Range(NamedTuple):
@@ -62,7 +57,7 @@ class Narrowing:
 
     def __init__(self, model: Detector, species: SpeciesChoice | None, given: Range) -> None:
         self.model, self.given = model, given
-        self.listed = None if species is None else _listed(model, species)
+        self.listed = None if species is None else listed_species(model, species)
         self.ranges = model.located.ranges if isinstance(model, NetworkModel) else None
         if given.is_asked_for() and not self.ranges:
             raise MlspError(self._lack_of_ranges())
@@ -78,32 +73,68 @@ class Narrowing:
             return wanted
         key = (*position, week_of(self.given.day or file.clock))
         if key not in self._in_range:
-            least = self.given.min_occurrence or _USUAL_OCCURRENCE
-            self._in_range[key] = self._range_model.occurrence(*key) >= least
+            self._in_range[key] = self._range_model.occurrence(*key) >= self._least()
         return np.asarray(wanted & self._in_range[key])
 
     def announce(self, files: Sequence[SurveyFile]) -> str:
-        """Say what will be looked for, or refuse a scan that would look for nothing."""
+        """Say what a network will look for, or refuse a scan that would look for nothing."""
         if not isinstance(self.model, NetworkModel):
             return ""
-        unplaced = [file.name for file in files if not self._position(file)]
-        if self.given.is_asked_for() and len(unplaced) == len(files):
-            raise MlspError("The range model needs a position. Give --latitude and --longitude.")
-        if self.uses_range and len(unplaced) < len(files):
-            if not self.ranges:
-                log.warning("%s So positions do not narrow its species.", self._lack_of_ranges())
-            elif unplaced:
-                log.warning("With no position, so not narrowed by range: %s.", some(unplaced, 4))
+        is_ranged = self.uses_range and self._check_positions(files)
         sought = int(functools.reduce(np.logical_or, map(self.wanted, files)).sum())
         if not sought:
-            raise MlspError("None of the species is in range there. Lower --min-occurrence.")
-        line = f"{self.model.name} looks for {sought:,} of its {len(self.model.species):,} classes."
-        if sought == len(self.model.species) and self.ranges and self.uses_range:
-            line += (
-                " With --latitude and --longitude, or --species, far fewer detections are false."
+            raise MlspError(
+                "None of the species is in range. Check the position, whose longitude is negative "
+                "in the west, or lower --min-occurrence."
             )
-        log.info("%s", line)
-        return line
+        line = f"{self.model.name} looks for {sought:,} of its {len(self.model.species):,} classes"
+        if is_ranged:
+            place = "{:g}, {:g}".format(*self.given.position) if self.given.position else "a site"
+            day = f" on {self.given.day:%Y-%m-%d}" if self.given.day else ""
+            line += f", by a range score of {self._least():g} at {place}{day}"
+            self._warn_of_listed_strays(files)
+        elif self.ranges and self.uses_range:
+            line += (
+                ". With --latitude and --longitude, or --species, far fewer detections are false"
+            )
+        log.info("%s.", line)
+        return f"{line}."
+
+    def _check_positions(self, files: Sequence[SurveyFile]) -> bool:
+        """Whether the range model narrows any file."""
+        unplaced = [file.name for file in files if not self._position(file)]
+        if len(unplaced) == len(files):
+            if self.given.is_asked_for():
+                raise MlspError(
+                    "The range model needs a position. Give --latitude and --longitude."
+                )
+            return False
+        if not self.ranges:
+            log.warning("%s So positions do not narrow its species.", self._lack_of_ranges())
+        elif unplaced:
+            log.warning("With no position, so not narrowed by range: %s.", some(unplaced, 4))
+        rows = {file.deployment for file in files if file.deployment}
+        if (given := self.given.position) and (
+            far := sorted(
+                row.where
+                for row in rows
+                if np.hypot(row.latitude - given[0], row.longitude - given[1]) > _FAR_DEGREES
+            )
+        ):
+            log.warning(
+                "--latitude and --longitude overrule a far-off position in: %s.", some(far, 2)
+            )
+        return bool(self.ranges)
+
+    def _warn_of_listed_strays(self, files: Sequence[SurveyFile]) -> None:
+        if self.listed is not None:
+            is_stray = self.listed & ~functools.reduce(np.logical_and, map(self.wanted, files))
+            if is_stray.any():
+                names = some(self.model.species["species"][is_stray])
+                log.warning("Listed, but not looked for where they are out of range: %s.", names)
+
+    def _least(self) -> float:
+        return self.given.min_occurrence or _USUAL_OCCURRENCE
 
     def _position(self, file: SurveyFile) -> tuple[float, float] | None:
         row = file.deployment
@@ -121,44 +152,6 @@ class Narrowing:
             return (
                 f"The range model, {located.known.ranges[0]}, does not lie beside {located.path}."
             )
-        return "Only BirdNET 2.4 has a range model. For any other model, list its --species."
-
-
-def species_file(species: SpeciesChoice | None) -> Path | None:
-    """The list's file, if it is one."""
-    return Path(species) if isinstance(species, str | os.PathLike) else None
-
-
-def _listed(model: Detector, species: SpeciesChoice) -> np.ndarray:
-    """A row names the species that any of its cells does."""
-    classes = Classes(list(model.species["species"]), list(model.species["name"]))
-
-    def rank(rows: list[Row]) -> tuple[int, int]:
-        return sum(classes.find(cell) is not None for _, cells in rows for cell in cells), 0
-
-    path = species_file(species)
-    if isinstance(species, str | os.PathLike):
-        rows = read_rows(Path(species), rank)[0]
-    else:
-        rows = [(number, [str(name)]) for number, name in enumerate(species, 1)]
-    is_listed, unknown = np.zeros(len(classes.species), bool), []
-    for line, cells in rows:
-        found = [number for cell in cells for number in classes.find_all(cell)]
-        is_listed[found] = True
-        is_header = not is_listed.any() and any(w in " ".join(cells).lower() for w in _HEADER_WORDS)
-        if not (found or is_header or cells[0].startswith("#")):
-            unknown.append((line, ", ".join(filter(None, cells))))
-    where = str(path) if path else "The list of species"
-    if not is_listed.any():
-        hint = (
-            suggestion(unknown[0][1], [*classes.species, *classes.common_names]) if unknown else ""
+        return (
+            "Only a scan with BirdNET 2.4 itself has a range model. For this one, list --species."
         )
-        hint = hint if hint.endswith("?") else ""
-        raise MlspError(f"{where} names no species that the model knows. {hint}".strip())
-    if unknown:
-        names = (f"{name} (line {line})" if path else name for line, name in unknown)
-        log.warning(
-            "%s has %s that the model does not know, so cannot find: %s.",
-            *(where, counted(len(unknown), "name"), some(names, 20)),
-        )
-    return is_listed

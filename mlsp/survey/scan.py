@@ -24,6 +24,7 @@ from mlsp.inference.finding import find_files
 from mlsp.inference.mapping import Workers, fill_store
 from mlsp.inference.model_file import load_model
 from mlsp.inference.plan import Listening
+from mlsp.inference.pretrained import NetworkModel
 from mlsp.inference.worker import CHANGED
 from mlsp.inference.workspace import open_workspace
 from mlsp.survey.copies import mark_copies
@@ -31,8 +32,9 @@ from mlsp.survey.deployments import parse_zone, read_deployments
 from mlsp.survey.detections import DetectionReader
 from mlsp.survey.files import SurveyFile
 from mlsp.survey.findings import Scan, file_table, losses, warn_of_effort, warn_of_limits
-from mlsp.survey.narrowing import Narrowing, Range, SpeciesChoice, species_file
+from mlsp.survey.narrowing import Narrowing, Range
 from mlsp.survey.outputs import TABLE_FORMAT, Output
+from mlsp.survey.species_list import SpeciesChoice, species_file
 from mlsp.survey.whereabouts import Whereabouts, open_survey
 
 log = logging.getLogger("mlsp")
@@ -187,7 +189,11 @@ def scan(
     with workers(jobs):
         survey = _Survey(files, found.base, skipped, inputs)
         result = _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
-    return replace(result, sought=sought)
+    if isinstance(detector, NetworkModel):
+        threshold = min_score or detector.species["threshold"].iloc[0]
+        method = [sought, f"A detection scores {threshold:g} or more.", detector.credit()]
+        return replace(result, method=" ".join(filter(None, method)))
+    return result
 
 
 def _scan(

@@ -56,13 +56,20 @@ class Tally:
         self._detections: dict[_Hour, Counter[int]] = defaultdict(Counter)
         self._positions: dict[tuple[str, str], tuple[float, float]] = {}
 
-    def add(self, file: SurveyFile, piece: Piece, stored: Stored, surveyed: np.ndarray) -> None:
-        """Count a piece's windows. ``surveyed`` says which species its file could hold."""
+    def add(
+        self,
+        file: SurveyFile,
+        piece: Piece,
+        stored: Stored,
+        sought: np.ndarray,
+        surveyed: np.ndarray,
+    ) -> None:
+        """Count a piece. Species that are ``sought`` can be found, and if ``surveyed``, absent."""
         starts, ends = piece.spans()
         if file.not_effort:
             return
         scores, effort = stored.values, stored.windows["effort"]
-        detected = (scores >= self.cutoffs) & surveyed
+        detected = (scores >= self.cutoffs) & sought
         is_counted = np.zeros(len(starts), bool)
         survey = self._surveys.setdefault(surveyed.tobytes(), surveyed.tobytes())
         for (date, hour), rows in _rows_by_hour(file, starts).items():
@@ -107,7 +114,7 @@ class Tally:
         _, surveyed, detections = (t.groupby(level=["site", "date"]).sum() for t in self.by_hour())
         columns = {"detections": detections.stack(), "effort_seconds": surveyed.round(3).stack()}
         table = pd.DataFrame(columns).reset_index()
-        if (unsurveyed := table["effort_seconds"] == 0).any():
+        if (unsurveyed := (table["effort_seconds"] == 0) & (table["detections"] == 0)).any():
             table["detections"] = table["detections"].astype("Int64").mask(unsurveyed)
         table.insert(3, "detected", table["detections"].clip(upper=1))
         if self._positions:

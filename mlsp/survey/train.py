@@ -20,7 +20,9 @@ from mlsp.data.outputs import MODEL, check_outputs
 from mlsp.evaluation.folds import training_set
 from mlsp.evaluation.out_of_fold import fit_pipeline
 from mlsp.inference.model import TrainedModel, is_for_models
+from mlsp.networks.user import NetworkUser
 from mlsp.recipes.files import RecipeLike, portable_spec
+from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, plugin_files_of, resolve_recipe
 from mlsp.survey import hearing
 from mlsp.survey.expectations import expectations
@@ -102,7 +104,7 @@ def train(
     if output is not None and (cause := resolved.model.why_unsaveable()):
         raise MlspError(f"{cause} With no output, train gives a model that can predict and scan.")
     check_outputs({MODEL: output}, dataset.files() + resolved.files(), force=force)
-    learnable = _learnable(dataset)
+    learnable, names = _learnable(dataset), _names(dataset, resolved)
     training = training_set(dataset)
     if group_by != "group":
         training_set(dataset, group_by)  # Refuses a grouping that the data lacks, before any work.
@@ -116,6 +118,7 @@ def train(
         hearing.refuse_unheard(training, hearing.heard_band(pipeline), expected.aucs)
         signs = hearing.lowest_signs(training, resolved.sample_rate)
     species = expected.species.assign(lowest_hz=signs.plainly_high())
+    species.insert(1, "name", names)
     about = {
         "recipe_name": resolved.name,
         "recipe": portable_spec(resolved, lambda path: Path(path).name),
@@ -132,6 +135,16 @@ def train(
     if output is not None:
         trained.save(output, force=force)
     return trained
+
+
+def _names(dataset: Dataset, recipe: Recipe) -> list[str]:
+    """Each species' name in the data, or else the common name that a network has for it."""
+    names = {code: name for code, name in dataset.species_names.items() if name}
+    for plugin in recipe.features.values():
+        if isinstance(plugin, NetworkUser) and (classes := plugin.network_classes()):
+            known = classes.of_species(dataset).items()
+            names = {code: classes.common_names[number] for code, number in known} | names
+    return [names.get(code, "") for code in dataset.species]
 
 
 def with_audio(dataset: Dataset) -> Dataset:

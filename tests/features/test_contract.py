@@ -43,7 +43,7 @@ def make(tmp_path):
             "network-scores": {
                 "weights": str(tmp_path / "net.onnx"),
                 "description": {"sample_rate": 16_000, "scores": "logits"},
-                "classes": {"low": 3} | {f"s{number}": number for number in range(16)},
+                "numbers": {"low": 3} | {f"s{number}": number for number in range(16)},
             },
         }
         return mlsp.Plugin.lookup(name)(**settings.get(name, {}))

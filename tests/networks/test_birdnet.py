@@ -1,5 +1,6 @@
 import datetime
 import sqlite3
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -131,6 +132,9 @@ def test_out_of_season_is_not_surveyed(birdnet, dawn):
     "text",
     [
         "Erithacus rubecula_Rotkehlchen\nCuculus canorus_Kuckuck\nTurdus nemo_Nichts\n",
+        "1. Robin (Erithacus rubecula)\nWren - Cuculus canorus canorus\nTurdus nemo\n",
+        "Erithacus rubecula, Common Cuckoo, Turdus nemo",
+        "Black Vulture,Erithacus rubecula\nCommon Cuckoo,\nTurdus nemo,\n",
         "My list\n\nSpecies;Count\neuropean robin;3\nCOMMON CUCKOO;1\nTurdus nemo;2\n",
     ],
 )
@@ -140,9 +144,35 @@ def test_a_species_list_narrows_a_scan(birdnet, dawn, tmp_path, caplog, text):
     assert "1 name that the model does not know, so cannot find: Turdus nemo" in caplog.text
 
 
+def test_an_unknown_name_is_offered_the_networks(birdnet, dawn):
+    with pytest.raises(mlsp.MlspError, match=r"blue tit \(perhaps .*Eurasian Blue Tit"):
+        mlsp.scan(birdnet, dawn, species=["blue tit"])
+
+
+def test_at_a_very_low_rate_nothing_is_ruled_out(birdnet, tmp_path):
+    soundfile.write(tmp_path / "a.wav", song(["low"], seconds=3, rate=8000), 8000)
+    best = mlsp.load_model(birdnet).predict(tmp_path / "a.wav").iloc[0].nlargest(1)
+    listed = [best.index[0], "Regulus regulus"]
+    found = mlsp.scan(birdnet, tmp_path / "a.wav", species=listed, min_score=0.99 * best.iloc[0])
+    detected = found.occupancy().set_index("species")["detected"]
+    assert detected[listed[0]] == 1 and detected[listed[1]] is pd.NA
+
+
+def test_two_names_of_one_bird_are_refused_and_common_names_are_learnt(birdnet, plain):
+    dataset = mlsp.load_dataset(plain)
+
+    def named(*names):
+        return replace(dataset, labels=dataset.labels.set_axis(names, axis=1))
+
+    with pytest.raises(mlsp.MlspError, match="two names of one species"):
+        mlsp.evaluate(birdnet, named(ROBIN, "European robin", "other bird"))
+    model = mlsp.train(named(ROBIN, CUCKOO, "mine"), features="network-scores", weights=birdnet)
+    assert list(model.species["name"]) == ["European Robin", "Common Cuckoo", ""]
+
+
 def test_a_list_narrows_a_trained_model_too(model, plain):
     assert sought(model, plain / "audio/clip00.wav", species=["LOW"]) == {"low"}
-    with pytest.raises(mlsp.MlspError, match="Only BirdNET"):
+    with pytest.raises(mlsp.MlspError, match="itself has a range model"):
         mlsp.scan(model, plain, latitude=0, longitude=0)
 
 

@@ -37,6 +37,33 @@ def test_a_described_network_scores_as_by_hand(matrix, tmp_path, caplog):
     assert not caplog.text
 
 
+def test_a_record_follows_its_network_and_matches_species_anew(matrix, plain, tmp_path, caplog):
+    def described(folder, classes, rate):
+        (folder / "classes.txt").write_text("\n".join([*classes, *"abcdefghijklm"]))
+        settings = f'sample_rate = {rate}\nscores = 0\nembedding = 1\nnames = "classes.txt"'
+        (folder / "net.toml").write_text(settings)
+        return folder / "net.onnx"
+
+    network, record = (
+        described(tmp_path, ["low", "mid", "high"], 16_000),
+        tmp_path / "a.record.json",
+    )
+    first = mlsp.submit(plain, tmp_path / "a.csv", weights=network, features="network-scores")
+    (moved := tmp_path / "moved").mkdir()
+    network.rename(described(moved, ["low", "mid", "high"], 22_050))
+    with pytest.raises(mlsp.MlspError, match="Name it with --weights"):
+        mlsp.submit(plain, recipe=record)
+    assert mlsp.submit(plain, recipe=record, weights=moved).predictions.equals(first.predictions)
+    assert not caplog.text
+
+    write_onnx(described(moved, ["high", "mid", "low"], 22_050), seed=1)
+    plugin = mlsp.cross_validate(plain, record, weights=moved).recipe.features["network-scores"]
+    assert (plugin.numbers["low"], plugin.description.sample_rate) == (2, 22_050)
+    assert "saved with another network" in caplog.text
+    alone = mlsp.make_plugin("network-scores", weights=moved, classes={"x": "LOW"})
+    assert alone.fit_transform([(NOISE, 16_000)]).shape == (1, 1)
+
+
 def test_the_docs_description_is_valid(tmp_path):
     page = (Path(__file__).parents[2] / "docs/networks.md").read_text("utf-8")
     (tmp_path / "perch.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
@@ -112,7 +139,7 @@ def test_a_known_file_is_recognised_under_any_name(birdnet, tmp_path):
     [
         "Turdus merula_Blackbird\r\n\r\nDog_Dog\r\n",
         "\ufeffTurdus merula_Blackbird\nDog_Dog",
-        "id;Common Name;Scientific_Name\n0;Blackbird;Turdus merula\n1;Dog;\n",
+        "My classes\n\nid;Common Name;Scientific_Name\n0;Blackbird;Turdus merula\n1;Dog;\n",
     ],
 )
 def test_lists_of_classes(tmp_path, text):

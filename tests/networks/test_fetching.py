@@ -104,6 +104,15 @@ def test_a_models_own_network_is_kept_for_it(plain, tmp_path, empty_cache):
         mlsp.load_model(tmp_path / "m.mlsp")
 
 
+def test_an_archive_and_half_a_copy_are_named_as_such(birdnet, tmp_path):
+    serve(tmp_path, birdnet, b"half")
+    with pytest.raises(mlsp.MlspError, match="Unpack it"):
+        mlsp.load_model(tmp_path / ARCHIVE)
+    shutil.unpack_archive(tmp_path / ARCHIVE, tmp_path / "unpacked")
+    with pytest.raises(mlsp.MlspError, match=r"has 4 bytes.*Copy it again"):
+        mlsp.load_model(tmp_path / "unpacked")
+
+
 def test_a_mistyped_name_is_offered_the_right_one():
     with pytest.raises(mlsp.MlspError, match="Did you mean 'birdnet'"):
         mlsp.load_model("birdnett")
