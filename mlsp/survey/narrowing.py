@@ -89,7 +89,9 @@ class Narrowing:
             )
         line = f"{self.model.name} looks for {sought:,} of its {len(self.model.species):,} classes"
         if is_ranged:
-            place = "{:g}, {:g}".format(*self.given.position) if self.given.position else "a site"
+            place = (
+                "{:g}, {:g}".format(*self.given.position) if self.given.position else "each site"
+            )
             day = f" on {self.given.day:%Y-%m-%d}" if self.given.day else ""
             line += f", by a range score of {self._least():g} at {place}{day}"
             self._warn_of_listed_strays(files)
