@@ -61,7 +61,7 @@ def load_model(
     plugins: Iterable[PathLike] = (),
     weights: PathLike | Iterable[PathLike] = (),
     names: PathLike | None = None,
-) -> Any:
+) -> Any:  # A union would make every caller that knows its kind check it.
     """Open a model that ``train`` saved, or a pretrained network with its own species.
 
     No code or file that a model names is opened on its word.

@@ -61,11 +61,10 @@ class Classes:
                 found[code] = number
         by_code: dict[int, str] = {}
         for code in found:
-            if (own := self.find(code)) is not None and by_code.setdefault(own, code) != code:
-                raise MlspError(
-                    f"{dataset.path}: {by_code[own]!r} and {code!r} are two names of one species, "
-                    "which would be learnt and scored as rivals. Use one of them throughout."
-                )
+            # Only a code that is wholly a name, as a song and a call may well be told apart.
+            for own in self._by_key.get(_key(code), []):
+                if by_code.setdefault(own, code) != code:
+                    raise _two_names(dataset, by_code[own], code)
         return found
 
     @functools.cached_property
@@ -101,6 +100,13 @@ def read_classes(path: Path, count: int) -> Classes:
         if first.setdefault(name, number) != number:  # Each must have a column of its own.
             species[number] = f"{name} (class {number})"
     return Classes(species, common)
+
+
+def _two_names(dataset: Dataset, one: str, other: str) -> MlspError:
+    return MlspError(
+        f"{dataset.path}: {one!r} and {other!r} are two names of one species, which would be "
+        "learnt and scored as rivals. Use one of them throughout."
+    )
 
 
 def _is_header(lines: list[str]) -> bool:

@@ -1,8 +1,8 @@
 """BirdNET's spectrogram: squared sums, in bands, of the real part of a Fourier transform.
 
-That part is a cosine transform of the frame folded in two, which takes an FFT of half the length
-(Cooley, Lewis and Welch 1970). It is done in 64 bits: the network magnifies whatever is left in an
-empty band, and with 32 its scores would move by 0.002.
+That part is a cosine transform of the frame folded in two, which takes an FFT of half the length.
+It is done in 64 bits: the network magnifies whatever is left in an empty band, and with 32 its
+scores would move by 0.002.
 """
 
 from __future__ import annotations

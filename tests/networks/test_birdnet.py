@@ -166,6 +166,8 @@ def test_two_names_of_one_bird_are_refused_and_common_names_are_learnt(birdnet, 
 
     with pytest.raises(mlsp.MlspError, match="two names of one species"):
         mlsp.evaluate(birdnet, named(ROBIN, "European robin", "other bird"))
+    kinds = named(f"{ROBIN}_song", f"{ROBIN}_call", "other bird")
+    assert mlsp.evaluate(birdnet, kinds).predictions.shape[1] == 2
     model = mlsp.train(named(ROBIN, CUCKOO, "mine"), features="network-scores", weights=birdnet)
     assert list(model.species["name"]) == ["European Robin", "Common Cuckoo", ""]
 
