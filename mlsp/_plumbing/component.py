@@ -188,9 +188,9 @@ class Component:
         groups = (value if isinstance(value, tuple) else (value,) for value in values)
         return [part for group in groups for part in group if isinstance(part, Component)]
 
-    def files(self, role: Role | None = None) -> list[Path]:
-        """The files that the parameters name, or only those in one role."""
-        roles = (role,) if role else (Role.FILE, Role.NETWORK)
+    def files(self) -> list[Path]:
+        """The files that the parameters name."""
+        roles = Role.FILE, Role.NETWORK
         named = (
             getattr(part, key) for part in self.components() for key in part.parameters_for(*roles)
         )

@@ -54,6 +54,7 @@ class NetworkClassifier(NetworkUser):
         by_clip = [network.consecutive(clip) for clip in clips]
         windows = [window for own in by_clip for window in own]
         scores = expit(network.logits(windows, is_lasting=all(clip.cached for clip in clips)))
+        # Digital silence scores 0. A few samples are enough to clear most windows.
         scores[[np.ptp(window[::16]) == 0 and np.ptp(window) == 0 for window in windows]] = 0
         firsts = np.cumsum([0, *map(len, by_clip)])[:-1]
         return np.asarray(np.maximum.reduceat(scores, firsts))
@@ -108,7 +109,8 @@ class NetworkModel(Detector):
     @property
     def sample_rate(self) -> int:
         description = self.classifier.network().description
-        return min(round(2 * (description.highest_hz or 1e6)), description.sample_rate)
+        rate, highest_hz = description.sample_rate, description.highest_hz
+        return min(round(2 * highest_hz), rate) if highest_hz else rate
 
     def can_rule_out(self, sample_rate: int) -> np.ndarray:
         """Nothing says which of its species a very low rate leaves out."""

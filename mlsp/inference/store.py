@@ -22,6 +22,7 @@ from mlsp._plumbing import cache
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import write_bytes
 from mlsp.inference.plan import Piece
+from mlsp.networks.embedding_store import is_damage
 
 # A commit waits for the disk, so there are few. Between them, pieces wait in the journal.
 _SECONDS_BETWEEN_COMMITS, _MOST_WAITING, _MOST_BYTES_WAITING = 30, 1_000, 2**25
@@ -31,7 +32,6 @@ CREATE TABLE IF NOT EXISTS pieces (content TEXT PRIMARY KEY, arrays BLOB NOT NUL
 CREATE TABLE IF NOT EXISTS names (name TEXT PRIMARY KEY, content TEXT NOT NULL) WITHOUT ROWID;
 """
 _FIND = "SELECT content, arrays FROM names JOIN pieces USING (content) WHERE name = ?"
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 # What is kept of every window. ``effort`` is the seconds of sound up to the next window. ``lost``
 # is the span of seconds that could not be decoded, or zeros. ``checksum`` tells a copy of it.
 WINDOW_RECORD = np.dtype([("effort", "<f8"), ("lost", "<f8", (2,)), ("checksum", "<u4")])
@@ -166,7 +166,7 @@ class WindowStore:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
+            if is_damage(error):
                 self.close()
                 self.path.unlink(missing_ok=True)
                 raise _DamagedError(

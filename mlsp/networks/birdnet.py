@@ -1,7 +1,7 @@
 """BirdNET 2.4, with its spectrograms and its last layer worked out here.
 
-Two thirds of the stock file's time go to the FFT inside it, and a tenth to reading the last layer's
-26 MB for each window. So the graph is cut down to its convolutions. The numbers of tensors and
+Two thirds of the stock file's time go to the FFT inside it, and it reads the last layer's 26 MB
+for each window. So the graph is cut down to its convolutions. The numbers of tensors and
 operators below are those of the one file that has this digest.
 """
 

@@ -52,8 +52,8 @@ def read_description(path: Path) -> DescriptionFile:
         raise MlspError(f"{path}: {error}.") from None
     named = [settings.pop(key, None) for key in _PATH_KEYS]
     try:
-        for key in sorted(settings.keys() - Description.parameter_types().keys()):
-            raise Description.no_such_parameter(key, *_PATH_KEYS)
+        if unknown := settings.keys() - Description.parameter_types().keys():
+            raise Description.no_such_parameter(min(unknown), *_PATH_KEYS)
         description = Description(**settings)
     except MlspError as error:
         cause = str(error).replace("network 'description'", "the description")

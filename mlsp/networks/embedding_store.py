@@ -22,7 +22,6 @@ log = logging.getLogger("mlsp")
 
 _SECONDS_TO_WAIT_FOR_A_LOCK = 30
 _TABLE = "CREATE TABLE IF NOT EXISTS embeddings (samples TEXT PRIMARY KEY, vector BLOB NOT NULL)"
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 # For each version of a network, a sealed vector for each digest of samples.
 Embedded = dict[str, dict[str, bytes]]
@@ -83,12 +82,18 @@ def save(folder: Path, embedded: Embedded) -> None:
                 database.execute(_TABLE)
                 database.executemany("REPLACE INTO embeddings VALUES (?, ?)", rows.items())
         except (sqlite3.Error, OSError) as error:
-            if getattr(error, "sqlite_errorcode", None) in _DAMAGE:
+            if is_damage(error):
                 with contextlib.suppress(OSError):
                     path.unlink()
             if path not in _warned:
                 _warned.add(path)
                 log.warning("Some embeddings are not kept for later, in %s: %s.", path, error)
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether SQLite found a file of the store to be corrupt, or no database."""
+    codes = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+    return getattr(error, "sqlite_errorcode", None) in codes
 
 
 def _path(folder: Path, version: str) -> Path:

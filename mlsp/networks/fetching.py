@@ -53,13 +53,16 @@ def keep(path: Path) -> None:
 
 def kept(digest: str) -> Path | None:
     """The network with this SHA-256, if it was kept or can be fetched."""
-    named = (known for known in known_networks() if known.files[0].sha256 == digest)
-    return _kept_copy(digest) or next(map(fetched, named), None)
+    return _kept_copy(digest) or next(map(fetched, _named(digest)), None)
+
+
+def _named(digest: str) -> list[Known]:
+    return [known for known in known_networks() if known.files[0].sha256 == digest]
 
 
 def _kept_copy(digest: str) -> Path | None:
     copies = [copy for copy in _folder().glob("*/[!.]*") if copy.parent.name == digest[:16]]
-    copies += [_folder() / known.name / known.files[0].name for known in known_networks()]
+    copies += [_folder() / known.name / known.files[0].name for known in _named(digest)]
     return next((copy for copy in copies if copy.is_file() and file_digest(copy) == digest), None)
 
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 from mlsp._plumbing.component import Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, file_digest
-from mlsp._plumbing.roles import NetworkFile, Role
+from mlsp._plumbing.roles import NetworkFile
 from mlsp.networks.classes import Classes, read_classes
 from mlsp.networks.description import Description
 from mlsp.networks.fetching import kept
@@ -99,9 +99,9 @@ class NetworkUser(Component):
         self.weights = str(path)
         self._derived["located"] = Located(path) if self.description else locate(path)
 
-    def files(self, role: Role | None = None) -> list[Path]:
+    def files(self) -> list[Path]:
         """A network that goes by its name is no file of the user's."""
-        if not self.weights or role is Role.FILE or by_name(self.weights):
+        if not self.weights or by_name(self.weights):
             return []
         path = Path(self.weights)
         return [self.located().path if path.is_dir() else path]

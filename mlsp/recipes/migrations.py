@@ -41,13 +41,17 @@ _RENAMED_IN_3 = {
 }
 
 
+def _names_of(kind: type) -> set[str]:
+    """A user's subclass of one of ours saved what its parent does."""
+    return {vars(parent)["name"] for parent in kind.__mro__ if "name" in vars(parent)}
+
+
 def _fitted_2_to_3(content: Any) -> Any:
     for saved in encoded_components(content):
         family, learned = FAMILIES[saved["family"]], saved["state"]["dict"]
         kind = family.lookup(saved["spec"]["name"])
-        # A user's subclass of one of ours saved what its parent does.
-        for name in {vars(parent).get("name") for parent in kind.__mro__} - {None}:
-            for old, new in _RENAMED_IN_3.get((family.family, str(name)), {}).items():
+        for name in _names_of(kind):
+            for old, new in _RENAMED_IN_3.get((family.family, name), {}).items():
                 if old in learned:
                     learned[new] = learned.pop(old)
             if family.family == "feature" and name in _PLUGINS_ON_FRONT_END_2:
@@ -68,7 +72,7 @@ def _fitted_3_to_4(content: Any) -> Any:
 def _fitted_4_to_5(content: Any) -> Any:
     for saved in encoded_components(content):
         kind = FAMILIES[saved["family"]].lookup(saved["spec"]["name"])
-        if "embedding" in {vars(parent).get("name") for parent in kind.__mro__}:
+        if "embedding" in _names_of(kind):
             saved["spec"]["description"] = _DESCRIPTION_4
     return content
 

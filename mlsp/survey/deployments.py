@@ -57,6 +57,11 @@ class Deployment:
     start: datetime = datetime.min
     end: datetime = datetime.max
 
+    @property
+    def position(self) -> tuple[float, float] | None:
+        """The latitude and the longitude, if the row has both."""
+        return None if np.isnan(self.latitude + self.longitude) else (self.latitude, self.longitude)
+
     def covers(self, names: set[str], path: Path, site: str | None) -> bool:
         """Whether the row is about a file. ``names`` are the folded names of its recorder."""
         if not (self.recorder or self.folder):
@@ -141,8 +146,8 @@ def _cells_by_meaning(table: Table) -> dict[str, list[str]]:
 def _warn_of_moved_sites(deployments: list[Deployment]) -> None:
     positions: dict[str, set[tuple[float, float]]] = defaultdict(set)
     for row in deployments:
-        if row.site and not np.isnan(row.latitude + row.longitude):
-            positions[row.site].add((row.latitude, row.longitude))
+        if row.site and row.position:
+            positions[row.site].add(row.position)
     if moved := [site for site, found in positions.items() if len(found) > 1]:
         log.warning("These sites have several positions, and a day gets one: %s.", some(moved))
 

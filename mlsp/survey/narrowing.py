@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import functools
 import logging
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -115,17 +116,16 @@ class Narrowing:
             log.warning("%s So positions do not narrow its species.", self._lack_of_ranges())
         elif unplaced:
             log.warning("With no position, so not narrowed by range: %s.", some(unplaced, 4))
-        rows = {file.deployment for file in files if file.deployment}
-        if (given := self.given.position) and (
-            far := sorted(
-                row.where
-                for row in rows
-                if np.hypot(row.latitude - given[0], row.longitude - given[1]) > _FAR_DEGREES
-            )
-        ):
-            log.warning(
-                "--latitude and --longitude overrule a far-off position in: %s.", some(far, 2)
-            )
+        if given := self.given.position:
+            rows = (file.deployment for file in files if file.deployment)
+            far = {
+                r.where for r in rows if r.position and math.dist(r.position, given) > _FAR_DEGREES
+            }
+            if far:
+                places = some(sorted(far), 2)
+                log.warning(
+                    "--latitude and --longitude overrule a far-off position in: %s.", places
+                )
         return bool(self.ranges)
 
     def _warn_of_listed_strays(self, files: Sequence[SurveyFile]) -> None:
@@ -139,9 +139,7 @@ class Narrowing:
         return self.given.min_occurrence or _USUAL_OCCURRENCE
 
     def _position(self, file: SurveyFile) -> tuple[float, float] | None:
-        row = file.deployment
-        is_placed = row and not np.isnan(row.latitude + row.longitude)
-        return self.given.position or ((row.latitude, row.longitude) if row and is_placed else None)
+        return self.given.position or (file.deployment.position if file.deployment else None)
 
     @functools.cached_property
     def _range_model(self) -> RangeModel:

@@ -49,10 +49,10 @@ class Tally:
         self.species, self.cutoffs, self.common_names = species, cutoffs, common_names
         self.best: dict[str, Example] = {}
         self.effort_of: dict[str, float] = defaultdict(float)
-        self._is_shown = always_shown.copy()
+        self._always_shown = always_shown
         # Few files differ in which species they survey, so each such set is kept once, as bytes.
         self._surveys: dict[bytes, bytes] = {}
-        self._seconds: dict[_Hour, dict[bytes, float]] = defaultdict(lambda: defaultdict(float))
+        self._seconds: dict[_Hour, dict[bytes, float]] = {}
         self._detections: dict[_Hour, Counter[int]] = defaultdict(Counter)
         self._positions: dict[tuple[str, str], tuple[float, float]] = {}
 
@@ -75,13 +75,12 @@ class Tally:
         for (date, hour), rows in _rows_by_hour(file, starts).items():
             is_counted[rows] = True
             seconds, key = effort[rows].sum(), (file.site or "", date, hour)
-            self._seconds[key][survey] += seconds
+            self._seconds.setdefault(key, defaultdict(float))[survey] += seconds
             self._detections[key].update(np.nonzero(detected[rows])[1].tolist())
             self.effort_of[file.name] += seconds
-            if (row := file.deployment) and not np.isnan(row.latitude + row.longitude):
-                self._positions[key[:2]] = row.latitude, row.longitude
+            if file.deployment and (position := file.deployment.position):
+                self._positions[key[:2]] = position
         for column in np.flatnonzero(detected[is_counted].any(axis=0)):
-            self._is_shown[column] = True
             name, best = self.species[column], np.where(is_counted, scores[:, column], -1).argmax()
             if name not in self.best or scores[best, column] > self.best[name].score:
                 self.best[name] = Example(
@@ -90,7 +89,8 @@ class Tally:
 
     def by_hour(self) -> Totals:
         """The totals so far."""
-        keys, shown = sorted(self._seconds), np.flatnonzero(self._is_shown)
+        is_detected = np.array([name in self.best for name in self.species], bool)
+        keys, shown = sorted(self._seconds), np.flatnonzero(self._always_shown | is_detected)
         surveyed = np.zeros((len(keys), len(shown)))
         detections = np.zeros(surveyed.shape, int)
         for row, key in enumerate(keys):
