@@ -9,7 +9,7 @@ from harness import header, real, row, scratch
 from mlsp._plumbing.parallel import workers
 from mlsp.evaluation.folds import assign_folds, training_set
 from mlsp.evaluation.out_of_fold import grid_scores
-from mlsp.scoring.metrics.hamming import hamming_loss
+from mlsp.scoring.metrics.hamming import HammingLoss
 
 COLUMNS = ("hamming_loss", "rank_loss", "one_error", "coverage", "micro_auc")
 POWERS = [0.01, 0.1, 1, 10]
@@ -42,7 +42,7 @@ def best_grid_point(dataset: mlsp.Dataset, recipe: mlsp.Recipe) -> np.ndarray:
     for seed in SEEDS:
         candidates = [candidate for _, candidate in replace(recipe, seed=seed).candidates()]
         scores = grid_scores(candidates, training, assign_folds(dataset, training, 5, "none", seed))
-        best = min(scores, key=lambda found: hamming_loss(truth, found))
+        best = min(scores, key=lambda found: HammingLoss().of(truth, found))
         results.append([mlsp.Metric.build(name).of(truth, best) for name in COLUMNS])
     return np.mean(results, axis=0)
 

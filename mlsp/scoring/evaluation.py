@@ -10,6 +10,7 @@ import pandas as pd
 
 from mlsp._plumbing.display import Shown
 from mlsp.scoring.curves import roc_curve
+from mlsp.scoring.decisions import as_judged, tuned_thresholds
 from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
 from mlsp.scoring.metrics.auc import micro_auc
 from mlsp.scoring.metrics.average_precision import average_precision
@@ -33,7 +34,12 @@ class Evaluation(Shown):
         """Every built-in metric, and the chosen one, by name."""
         metrics = {name: kind() for name, kind in Metric.registry.items() if kind.is_own_code()}
         metrics[self.metric.name] = self.metric
-        return {name: metric.of(*self._arrays) for name, metric in metrics.items()}
+        return {name: metric.of(*self.arrays_for(metric)) for name, metric in metrics.items()}
+
+    @cached_property
+    def value(self) -> float:
+        """The chosen metric alone."""
+        return self.metric.of(*self.arrays_for(self.metric))
 
     @cached_property
     def per_species(self) -> pd.DataFrame:
@@ -47,7 +53,11 @@ class Evaluation(Shown):
     def interval(self) -> tuple[float, float]:
         """A 95% bootstrap interval of the chosen metric."""
         draws = bootstrap_draws(len(self.truth), self.groups, RESAMPLES, seed=0)
-        return interval(self.metric.resampled(*self._arrays, draws))
+        return interval(self.metric.resampled(*self.arrays_for(self.metric), draws))
+
+    def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+        """The truth and the scores, as a metric is given them."""
+        return self._arrays
 
     def roc_curve(self) -> pd.DataFrame:
         """The pooled ROC curve."""
@@ -55,8 +65,8 @@ class Evaluation(Shown):
 
     def headline(self) -> str:
         """The chosen metric and its interval, in a sentence."""
-        value, (low, high) = self.scores[self.metric.name], self.interval
-        return f"{self.metric} {value:.4f}, with a 95% interval of {low:.4f} to {high:.4f}."
+        low, high = self.interval
+        return f"{self.metric} {self.value:.4f}, with a 95% interval of {low:.4f} to {high:.4f}."
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         return self.headline(), [pd.DataFrame([self.scores], ["score"]), self.per_species]
@@ -65,6 +75,38 @@ class Evaluation(Shown):
     def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
         present, scores = judged(self.truth, self.predictions)
         return present.to_numpy(bool), scores.to_numpy(float)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OutOfFold(Evaluation):
+    """Each row was predicted by a model that was fitted without its fold.
+
+    ``is_soundscape`` marks the labelled windows that are like those of a contest's test.
+    """
+
+    folds: pd.Series
+    is_soundscape: np.ndarray
+
+    def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+        truth, scores = self._arrays
+        return truth, as_judged(metric, truth, scores, self.folds.to_numpy())
+
+    def on_soundscapes(self) -> OutOfFold:
+        """Just the labelled soundscapes' rows, or if there are none, all the rows."""
+        rows = self.is_soundscape if self.is_soundscape.any() else slice(None)
+        return OutOfFold(
+            self.truth[rows],
+            self.predictions[rows],
+            None if self.groups is None else self.groups[rows],
+            self.folds[rows],
+            self.is_soundscape[rows],
+            metric=self.metric,
+        )
+
+    def thresholds(self) -> pd.Series:
+        """Each species' threshold that is best for the metric, on the rows most like the test."""
+        tuned = tuned_thresholds(self.metric, *self.on_soundscapes()._arrays)
+        return pd.Series(tuned, self.truth.columns)
 
 
 def judged(truth: pd.DataFrame, predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

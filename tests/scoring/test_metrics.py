@@ -6,8 +6,8 @@ from sklearn import metrics as reference
 
 import mlsp
 from mlsp.scoring.curves import roc_curve
+from mlsp.scoring.decisions import as_judged, centred, tuned_thresholds
 from mlsp.scoring.intervals import bootstrap_draws
-from mlsp.scoring.metrics import hamming, ranking
 from mlsp.scoring.thresholds import choose_thresholds
 
 
@@ -28,9 +28,20 @@ def test_agree_with_scikit_learn(seed):
         "hamming_loss": reference.hamming_loss(truth, scores > 0.5),
         "rank_loss": reference.label_ranking_loss(truth, scores),
         "coverage": reference.coverage_error(truth, scores) - 1,
+        "lwlrap": reference.label_ranking_average_precision_score(
+            truth, scores, sample_weight=truth.sum(axis=1)
+        ),
+        "padded_cmap": reference.average_precision_score(
+            *(np.vstack([side, np.ones((5, 6))]) for side in (truth, scores))
+        ),
+        "row_f1": reference.f1_score(truth, scores > 0.5, average="samples"),
     }
     assert {name: mlsp.Metric.build(name).of(truth, scores) for name in expected} == pytest.approx(
         expected
+    )
+    unsure = scores.clip(0.01, 0.99)
+    assert mlsp.Metric.build("log_loss").of(truth, unsure) == pytest.approx(
+        reference.log_loss(truth.ravel(), unsure.ravel())
     )
     curve = reference.roc_curve(truth.ravel(), scores.ravel(), drop_intermediate=False)
     np.testing.assert_allclose(roc_curve(truth, scores).iloc[:, 1:].T, curve[:2])
@@ -69,16 +80,49 @@ def test_resamples_leave_out_what_the_metric_does(name):
 def test_ties_and_recordings_with_no_species_by_hand():
     truth = np.array([[1, 0, 0], [0, 1, 1], [0, 0, 0]], bool)
     scores = np.array([[0.5, 0.5, 0.1], [0.3, 0.9, 0.2], [0.9, 0.1, 0.1]])
-    assert ranking.one_error(truth, scores) == 0.5
-    assert ranking.rank_loss(truth, scores) == 0.5
-    assert ranking.coverage(truth, scores) == 1.5
-    assert hamming.hamming_loss(truth, scores) == 3 / 9
+    expected = {"one_error": 0.5, "rank_loss": 0.5, "coverage": 1.5, "hamming_loss": 3 / 9}
+    expected |= {"lwlrap": (1 / 2 + 1 + 2 / 3) / 3, "row_f1": (0 + 2 / 3 + 0) / 3}
+    found = {name: mlsp.Metric.build(name).of(truth, scores) for name in expected}
+    assert found == pytest.approx(expected)
 
 
-def test_nothing_to_measure_is_nan():
+def test_with_no_positive_only_some_metrics_are_defined():
     truth, scores = np.zeros((2, 2), bool), np.zeros((2, 2))
     values = {name: kind().of(truth, scores) for name, kind in mlsp.Metric.registered().items()}
-    assert [name for name, value in values.items() if not np.isnan(value)] == ["hamming_loss"]
+    defined = {name: value for name, value in values.items() if not np.isnan(value)}
+    assert defined == {"hamming_loss": 0, "log_loss": 0, "padded_cmap": 1, "row_f1": 1}
+
+
+def test_row_f1_is_that_of_nocall_as_a_label():
+    random = np.random.default_rng(0)
+    truth, predicted = random.random((2, 200, 4)) < 0.2
+    with_nocall = [np.column_stack([side, ~side.any(axis=1)]) for side in (truth, predicted)]
+    assert mlsp.Metric.build("row_f1").of(truth, predicted.astype(float)) == pytest.approx(
+        reference.f1_score(*with_nocall, average="samples")
+    )
+
+
+def test_thresholds_follow_the_metric():
+    random = np.random.default_rng(0)
+    chances = random.beta(0.5, [2, 5, 40], (20_000, 3))
+    truth = random.random(chances.shape) < chances
+    # For true chances, the fewest errors are at a half, and the best recall plus specificity is
+    # at each species' frequency.
+    fewest_errors = tuned_thresholds(mlsp.Metric.build("hamming_loss"), truth, chances)
+    balanced = tuned_thresholds(mlsp.Metric.build("macro_auc"), truth, chances)
+    assert fewest_errors == pytest.approx([0.5] * 3, abs=0.05)
+    assert balanced == pytest.approx(truth.mean(axis=0), rel=0.3)
+    assert np.array_equal(centred(chances, balanced) > 0.5, chances > balanced)
+
+
+def test_a_folds_thresholds_do_not_see_its_labels():
+    truth, scores = with_ties(0)
+    metric, folds = mlsp.Metric.build("row_f1"), np.arange(len(truth)) % 3
+    changed = truth ^ (folds == 0)[:, None]
+    before, after = (as_judged(metric, labels, scores / 4, folds) for labels in (truth, changed))
+    assert np.array_equal(before[folds == 0], after[folds == 0])
+    assert not np.array_equal(before[folds == 1], after[folds == 1])
+    assert metric.of(truth, before) > 0.4 > metric.of(truth, scores / 4)
 
 
 def test_groups_are_resampled_whole():

@@ -34,6 +34,7 @@ class MacroAuc(Metric):
         return macro_auc(truth, scores)
 
     def resampled(self, truth: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        draws = np.asfortranarray(draws)  # Each species' product reads them by recording.
         by_species = [resampled_auc(y, s, draws) for y, s in zip(truth.T, scores.T, strict=True)]
         return pd.DataFrame(by_species).mean().to_numpy()
 

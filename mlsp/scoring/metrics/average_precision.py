@@ -9,6 +9,8 @@ import scipy.sparse
 from mlsp.scoring.curves import counts_by_threshold, known_cells
 from mlsp.scoring.metrics.base import Metric, mean_of_defined
 
+_PADDING_ROWS = 5
+
 
 class MeanAveragePrecision(Metric):
     """The mean of the species' average precisions."""
@@ -20,8 +22,29 @@ class MeanAveragePrecision(Metric):
         return mean_average_precision(truth, scores)
 
     def resampled(self, truth: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        draws = np.asfortranarray(draws, float)  # Or each species' product would copy them.
         by_species = [_resampled(y, s, draws) for y, s in zip(truth.T, scores.T, strict=True)]
         return pd.DataFrame(by_species).mean().to_numpy()
+
+
+class PaddedCmap(Metric):
+    """Mean average precision, after five rows of all ones are added to the truth and the scores.
+
+    As in BirdCLEF 2023. Every species then has positives, and a rare one matters less.
+    """
+
+    name = "padded_cmap"
+    title = "Padded cmAP"
+
+    def score(self, truth: np.ndarray, scores: np.ndarray) -> float:
+        return mean_average_precision(_padded(truth), _padded(scores))
+
+    def resampled(self, truth: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        return MeanAveragePrecision().resampled(_padded(truth), _padded(scores), _padded(draws.T).T)
+
+
+def _padded(rows: np.ndarray) -> np.ndarray:
+    return np.pad(rows, ((0, _PADDING_ROWS), (0, 0)), constant_values=1)
 
 
 def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:

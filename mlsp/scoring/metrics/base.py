@@ -28,7 +28,8 @@ class Metric(Component):
     """One number for a table of scores. A subclass with a ``name`` can be ranked by.
 
     It writes ``score``, and sets ``greater_is_better = False`` if it is a loss. A score of NaN
-    marks a label that is unknown, which it must leave out.
+    marks a label that is unknown, which it must leave out. One that reads a score only as above
+    0.5 or not may set ``needs_decisions = True``, to have thresholds tuned for it out of fold.
 
     Parameters
     ----------
@@ -50,6 +51,7 @@ class Metric(Component):
     entry_point = "mlsp.metrics"
     title: ClassVar[str] = ""  # For people to read. By default, the name.
     greater_is_better: ClassVar[bool] = True
+    needs_decisions: ClassVar[bool] = False
 
     def score(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """The metric, for boolean truth and float scores of shape (recordings, species)."""

@@ -1,0 +1,65 @@
+"""Thresholds that suit a metric, for when scores must become decisions.
+
+Scores of NaN mark unknown labels, as for the metrics.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import expit, logit
+
+from mlsp.scoring.curves import THRESHOLD
+from mlsp.scoring.metrics.base import Metric
+
+_LEVELS_TRIED = 24
+_MOST_CELLS = 500_000
+_EDGE = 1e-9
+
+
+def tuned_thresholds(metric: Metric, truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each species' threshold, so that the decisions do best by the metric.
+
+    A free one for each species would fit noise. So either all share one, or its odds are in
+    proportion to each species' frequency, which suits a mean over species.
+    """
+    rows = np.random.default_rng(0).permutation(len(truth))[: _MOST_CELLS // truth.shape[1]]
+    scores = scores[rows]
+    truth, unknown = truth[rows] & ~np.isnan(scores), np.where(np.isnan(scores), np.nan, 0)
+    options = [np.full(truth.shape[1], THRESHOLD)]
+    if not truth.any():
+        return options[0]
+    counts, log_odds = truth.sum(axis=0), logit(np.clip(scores, _EDGE, 1 - _EDGE))
+    usual = counts[counts > 0].mean()
+    for offsets in (np.zeros(len(counts)), np.log(np.where(counts, counts, usual) / usual)):
+        options += [expit(level + offsets) for level in _levels(truth, log_odds - offsets)]
+    values = [metric.of(truth, (scores > thresholds) + unknown) for thresholds in options]
+    return np.clip(options[int(metric.merit(values).argmax())], _EDGE, 1 - _EDGE)
+
+
+def centred(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Scores with their odds scaled, so that each species' threshold falls on 0.5."""
+    above = scores * (1 - thresholds)
+    return np.asarray(above / (above + (1 - scores) * thresholds))
+
+
+def as_judged(
+    metric: Metric, truth: np.ndarray, scores: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
+    """Out-of-fold scores for a metric. Any thresholds for a fold are tuned on the other folds."""
+    if not metric.needs_decisions:
+        return scores
+    judged = np.empty(scores.shape)
+    for fold in np.unique(folds):
+        held = folds == fold
+        judged[held] = centred(scores[held], tuned_thresholds(metric, truth[~held], scores[~held]))
+    return judged
+
+
+def _levels(truth: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For some quantiles of the positives' values, the point midway to the next value down."""
+    reached = np.unique(
+        np.quantile(values[truth], np.linspace(0, 1, _LEVELS_TRIED), method="lower")
+    )
+    distinct = np.unique(values[~np.isnan(values)])
+    below = np.append(distinct[0] - 1, distinct)[np.searchsorted(distinct, reached)]
+    return np.asarray((reached + below) / 2)
