@@ -6,11 +6,15 @@ from .audio.matching import TemplateBank as TemplateBank
 from .audio.spectrogram import Spectrogram as Spectrogram
 from .bags.distances import hausdorff as hausdorff
 from .contest.bag_export import make_bags as make_bags
+from .contest.blend_fitting import fit_blend as fit_blend
 from .contest.blending import blend as blend
 from .contest.demo import demo as demo
 from .contest.demo import make_demo_data as make_demo_data
 from .contest.hosting import split as split
 from .contest.leaderboard import leaderboard as leaderboard
+from .contest.run_store import keep_run as keep_run
+from .contest.runs import compare_runs as compare_runs
+from .contest.runs import runs as runs
 from .contest.score import score as score
 from .contest.submit import submit as submit
 from .data.annotation_files import accept as accept

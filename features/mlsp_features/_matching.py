@@ -14,6 +14,7 @@ from mlsp.audio.clip import Clip
 from mlsp.audio.matching import TemplateBank
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.recording import Recording
+from mlsp.scoring.splits import within_budget
 
 _CLIPS_PER_TASK = 32
 _MOST_SCORES_KEPT = 40_000
@@ -73,7 +74,7 @@ class TemplateMatching(Plugin):
         rows = np.repeat(usable, [len(found) for found in offered])
         ranks = np.array([rank for found in offered for rank in range(len(found))], int)
         templates = [template for found in offered for template in found]
-        kept = _within_budget(labels.to_numpy()[rows], ranks, self.budget)
+        kept = within_budget(labels.to_numpy()[rows], ranks, self.budget)
         self.tops_ = np.array([templates[index].top for index in kept], int)
         self.shapes_ = np.array([templates[index].pixels.shape for index in kept], int).reshape(
             -1, 2
@@ -208,13 +209,3 @@ def _usable(labels: np.ndarray, sources: str) -> np.ndarray:
         return np.asarray((counts > 0) | (sources == "all"))
     never_alone = ~labels[counts == 1].any(axis=0)
     return np.asarray((counts == 1) | labels[:, never_alone].any(axis=1))
-
-
-def _within_budget(labels: np.ndarray, ranks: np.ndarray, budget: int) -> np.ndarray:
-    """Which templates to keep, given their recordings' labels. Empty ones take turns too."""
-    order = np.lexsort((labels.sum(axis=1), ranks))
-    turns = np.full(len(order), len(order))
-    for present in (*labels.T, labels.sum(axis=1) == 0):
-        offers = np.flatnonzero(present[order])
-        turns[offers] = np.minimum(turns[offers], np.arange(len(offers)))
-    return np.sort(order[np.argsort(turns, kind="stable")[:budget]])

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args
 
 from mlsp._plumbing.errors import MlspError
 
+RUNS_FOLDER = "mlsp-runs"
 GroupBy = Literal["group", "site", "file", "none"]
 SiteFrom = Literal["auto", "folder", "name"]
 Space = Literal["linear", "log"]

@@ -67,6 +67,12 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
+def record_path(submission: Path) -> Path:
+    """Where a submission's record goes."""
+    name = submission.stem if submission.suffix.lower() == ".csv" else submission.name
+    return submission.with_name(f"{name}.record.json")
+
+
 def check_new_folder(path: PathLike) -> None:
     """Refuse to write a folder over anything."""
     folder = Path(path)
@@ -94,7 +100,7 @@ def file_digest(path: Path) -> str:
     return _file_digest(path, stamp(path))
 
 
-@functools.lru_cache(maxsize=2**16)
+@functools.lru_cache(maxsize=2**17)
 def _file_digest(path: Path, _stamp: tuple[int, int, int]) -> str:
     try:
         with path.open("rb") as file:

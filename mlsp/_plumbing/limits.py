@@ -2,6 +2,7 @@
 
 TRAINING_CLIP_SECONDS = 600
 TRAINING_RECORDINGS = 50_000
+FOCAL_RECORDINGS = 100_000  # Of a BirdCLEF folder, of which only some windows are learnt from.
 SPECIES = 2_000
 CONTEST_SPECIES = 100
 MODEL_BYTES = 4 * 2**30

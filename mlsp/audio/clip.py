@@ -154,10 +154,14 @@ class Clip:
         """The samples at their stored level, with channels mixed, at the native rate."""
         if self.decoded:
             return self.decoded.values
+        return mix_channels(self.channel_samples(), self.native_rate)
+
+    def channel_samples(self) -> np.ndarray:
+        """The samples of ``read``, after a warning of any damage."""
         decoded = self.read()
         if decoded.lost:
             _warn_once(self.damage(decoded))
-        return mix_channels(decoded.samples, self.native_rate)
+        return decoded.samples
 
     def samples(self) -> np.ndarray:
         """Mono float32 at ``rate``, with NaN as silence, no offset and a fixed RMS level."""
@@ -198,7 +202,7 @@ class Clip:
         return samples
 
 
-@functools.lru_cache(maxsize=2**16)
+@functools.lru_cache(maxsize=2**17)
 def _identity(
     path: Path, _stamp: object, start: float, end: float | None, channels: tuple[int, ...] | None
 ) -> str:

@@ -136,7 +136,7 @@ def _ffmpeg() -> ModuleType:
     return ffmpeg
 
 
-@functools.lru_cache(maxsize=2**16)
+@functools.lru_cache(maxsize=2**17)
 def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
     with _open_bytes(path) as stored:
         if file_stamp[0] == 0:

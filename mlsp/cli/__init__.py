@@ -10,7 +10,7 @@ import typer
 
 import mlsp
 from mlsp._plumbing.errors import MlspError
-from mlsp.cli import contest, explore, segments, survey
+from mlsp.cli import contest, entries, explore, segments, survey
 from mlsp.cli.output import printable
 
 app = typer.Typer(
@@ -23,9 +23,10 @@ _PANELS = {
     "Start": (explore.demo, explore.check, explore.features, explore.recipes),
     "Contests": (
         contest.cv,
-        contest.submit,
+        entries.submit,
+        entries.runs,
         contest.score,
-        contest.blend,
+        entries.blend,
         contest.leaderboard,
         contest.ablate,
         contest.split,

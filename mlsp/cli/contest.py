@@ -1,4 +1,4 @@
-"""Commands for entering, judging and hosting contests."""
+"""Commands for measuring recipes, and for judging and hosting contests."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 import mlsp
-from mlsp._plumbing import choices
 from mlsp._plumbing.files import check_new_folder
 from mlsp.cli import options as o
 from mlsp.cli.output import say, show_evaluation, show_json, show_leaderboard, show_table
@@ -30,11 +29,13 @@ def cv(
     min_overlap: o.MinOverlap = None,
     layout: o.Layout = None,
     metric: o.Metric = None,
+    runs: o.Runs = o.RUNS,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
-    """Cross-validate a recipe."""
+    """Cross-validate a recipe, and keep the run."""
+    from mlsp.contest.run_store import try_to_keep
     from mlsp.data.outputs import PREDICTIONS, check_outputs, report_kind
 
     dataset = o.load(data, layout, plugin, window, min_overlap, recipe)
@@ -54,71 +55,27 @@ def cv(
         seed=seed,
         jobs=jobs,
     )
-    about = {
+    about: dict[str, Any] = {
         "recipe": result.recipe.name,
         "folds": result.folds.nunique(),
         "grid_points": result.chosen,
+        "run": try_to_keep(result, runs),
     }
+    if result.is_soundscape.any() and not result.is_soundscape.all():
+        about["on_soundscapes"] = result.on_soundscapes().value
     show_evaluation(result, as_json, None, **about)
     if not as_json:
         say(f"Recipe {about['recipe']}, {len(result.truth)} recordings, {about['folds']} folds.")
+        if "on_soundscapes" in about:
+            say(f"On the labelled soundscapes alone: {result.on_soundscapes().headline()}")
+        if about["run"]:
+            say(f"Kept as run {about['run']} in {runs}.")
     if export_features:
         mlsp.export_features(result, export_features, jobs=jobs)
     if oof:
         result.write_predictions(oof, force=force)
     if report:
         mlsp.write_report(result, report, force=force, jobs=jobs)
-
-
-def submit(
-    data: o.Data,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="Default: a new file in submissions/.")
-    ] = None,
-    recipe: o.Recipe = None,
-    features: o.Features = None,
-    like: Annotated[
-        Path | None, Option(help="Follow this sample submission's ids, order and columns.")
-    ] = None,
-    wide: Annotated[bool, Option("--wide", help="One column per species, for any layout.")] = False,
-    force: o.Force = False,
-    plugin: o.Plugins = None,
-    weights: o.Weights = None,
-    layout: o.Layout = None,
-    seed: o.Seed = None,
-    jobs: o.Jobs = None,
-    as_json: o.Json = False,
-) -> None:
-    """Fit on the labelled recordings, predict the hidden ones, and write a submission."""
-    dataset = o.load(data, layout, plugin, recipe=recipe)
-    if output is None:
-        output = Path("submissions")
-        output.mkdir(exist_ok=True)
-    entry = mlsp.submit(
-        dataset,
-        output,
-        recipe,
-        features=features,
-        plugins=plugin or (),
-        weights=weights,
-        like=like,
-        wide=wide,
-        force=force,
-        seed=seed,
-        jobs=jobs,
-    )
-    rows, recordings = len(entry.table), len(entry.predictions)
-    if as_json:
-        show_json(
-            {
-                "file": entry.path,
-                "rows": rows,
-                "recordings": recordings,
-                "recipe": entry.recipe.name,
-            }
-        )
-    else:
-        say(f"Wrote {entry.path}: {rows:,} rows, by the recipe {entry.recipe.name}.")
 
 
 def score(
@@ -136,28 +93,6 @@ def score(
     show_evaluation(result, as_json, None, **placing)
     if placing and not as_json:
         say(f"That would be place {result.place_2013} among the 81 entries of 2013. {CAVEAT}")
-
-
-def blend(
-    files: Annotated[
-        list[Path], Argument(help="Submissions with the same ids.", show_default=False)
-    ],
-    output: Annotated[
-        Path, Option("--output", "-o", help="The file to write.", show_default=False)
-    ],
-    weight: Annotated[list[float] | None, Option(help="One for each file, in order.")] = None,
-    space: Annotated[
-        choices.Space, Option(help="Average the scores, or their logarithms.")
-    ] = "linear",
-    force: o.Force = False,
-    as_json: o.Json = False,
-) -> None:
-    """Blend several submission files into one."""
-    table = mlsp.blend(files, output, weights=weight, space=space, force=force)
-    if as_json:
-        show_json({"file": output, "rows": len(table)})
-    else:
-        say(f"Wrote {output}: {len(table):,} rows.")
 
 
 def leaderboard(
@@ -258,7 +193,7 @@ def ablate(
         effects = result.per_species.query("change_low > 0 or change_high < 0")
         largest = effects.sort_values("change", key=abs, ascending=False).head(10)
         if len(largest):
-            cause = "under each recipe" if compare else "when a set is left out"
+            cause = "under each recipe" if compare else "when a part is left out"
             show_table(largest, f"Largest clear changes in a species' AUC {cause} (all: --json)")
     if write_recipe:
         result.write_best(write_recipe, force=force)

@@ -58,9 +58,13 @@ Metric = Annotated[
     Option(
         "--metric",
         metavar="NAME",
-        help="What to rank by and give intervals for. Default: micro_auc.",
+        help="What to rank by and give intervals for. Default: the layout's, or micro_auc.",
     ),
 ]
+Runs = Annotated[
+    Path, Option("--runs", envvar="MLSP_RUNS", help="The folder that runs are kept in.")
+]
+RUNS = Path(choices.RUNS_FOLDER)
 Folds = Annotated[
     int | None, Option("--folds", help="Make this many folds. Default: the data's own, or 5.")
 ]

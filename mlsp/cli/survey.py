@@ -38,6 +38,10 @@ def train(
     window: o.Window = None,
     min_overlap: o.MinOverlap = None,
     layout: o.Layout = None,
+    metric: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For any grid, and for the decisions of submit --model."),
+    ] = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
@@ -52,6 +56,7 @@ def train(
         weights=weights,
         folds=folds,
         group_by=group_by,
+        metric=metric,
         force=force,
         seed=seed,
         jobs=jobs,

@@ -14,7 +14,7 @@ from mlsp._plumbing import cache, limits
 from mlsp._plumbing.choices import GroupBy
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import PathLike, atomic, check_new_folder
+from mlsp._plumbing.files import PathLike, atomic, check_new_folder, record_path
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp.audio.decode import write_audio
 from mlsp.audio.likeness import copy_groups
@@ -22,12 +22,13 @@ from mlsp.contest import clues
 from mlsp.contest.leaderboard import PUBLIC_SHARE
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.feature_tables import write_tables
+from mlsp.data.forms import standard_form, with_class_ids
 from mlsp.data.keys import file_keys
 from mlsp.data.layouts import kaggle
 from mlsp.data.layouts.plain import write_plain
 from mlsp.data.load import Data, load_dataset
-from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix, record_path
-from mlsp.data.submission import PRIVATE, PUBLIC, standard_form, with_class_ids
+from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix
+from mlsp.data.submission import PRIVATE, PUBLIC
 from mlsp.data.supplemental import write_segment_labels, write_supplemental
 from mlsp.data.writing import open_table, write_exact
 from mlsp.evaluation.folds import training_set
@@ -180,6 +181,10 @@ def _without_unknown(dataset: Dataset) -> Dataset:
     labels = dataset.labels.drop(list(dataset.training_only), errors="ignore")
     if left_out := len(dataset.labels) - len(labels):
         log.warning("%d recordings that are for training only are left out too.", left_out)
+    clips = {item.id: item.clip for item in dataset.items_of(labels.index) if item.clip}
+    if long := [key for key, clip in clips.items() if clip.seconds > limits.TRAINING_CLIP_SECONDS]:
+        log.warning("%d recordings that are too long for one clip are left out.", len(long))
+        labels = labels.drop(long)
     if not len(labels):
         raise MlspError(f"{dataset.path} has no wholly labelled recordings.")
     return replace(dataset, labels=labels, unsure={}, sample_weight=None, training_only=frozenset())
@@ -217,7 +222,7 @@ def _renamed(
     if "audio" in dataset.holds() and not fits_ids:
         keys = file_keys([f"audio/clip{n.zfill(5)}{suffix}" for n in numbers]).frame
     renamed = [
-        replace(item if known else item.without_annotations(), id=key)
+        replace(item if known else item.without_annotations(), id=key, position=None, month=None)
         for item, key, known in zip(items, keys.index, train, strict=True)
     ]
     grouped = pd.Series(pd.factorize(groups[train])[0], keys.index[train]).astype(str)
@@ -231,6 +236,7 @@ def _renamed(
         groups=None if grouped.is_unique else grouped,
         events=None,
         copy_of={},
+        soundscapes=None,
     )
 
 

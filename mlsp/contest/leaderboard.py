@@ -15,7 +15,7 @@ from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.contest import mlsp2013
 from mlsp.data.names import natural_order
-from mlsp.data.submission import PUBLIC, Submission, read_answers, read_entry
+from mlsp.data.submission import PUBLIC, Submission, on_all_species, read_answers, read_entry
 from mlsp.data.table import TABLE_SUFFIXES
 from mlsp.data.text import PACKED_SUFFIXES
 from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
@@ -121,9 +121,14 @@ def leaderboard(
         raise MlspError(f"{folder} holds no submissions (.csv, .tsv, .xlsx, .zip or .gz).")
     # In a fixed order, so that the order of the answers' rows changes nothing.
     order = sorted(key.scores.index, key=natural_order)
-    truth = key.scores.loc[order].astype(bool)
-    entries = {name: frame.loc[order] for name, frame in entries.items()}
     is_public = _public_part(key, order, seed)
+    known = key.scores.loc[order]
+    if public and key.is_open:  # That a species is named at all may be a private label.
+        entries = {name: _without_idle_species(frame) for name, frame in entries.items()}
+        known = known.loc[:, known[is_public].any()]
+    truth, *frames = on_all_species([known, *entries.values()])
+    truth = truth.astype(bool)
+    entries = {name: frame.loc[order] for name, frame in zip(entries, frames, strict=True)}
     notes = [f"{is_public.sum()} recordings are public, and {(~is_public).sum()} private."]
     if metric:
         notes.append(f"Ranked by {ranked_by}.")
@@ -149,6 +154,10 @@ def leaderboard(
         [Path(answers), *(path for path in submission_files(folder) if _is_a_table(path))],
         ranked_by,
     )
+
+
+def _without_idle_species(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.loc[:, scores.any()]
 
 
 def _is_a_table(path: Path) -> bool:

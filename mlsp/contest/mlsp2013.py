@@ -99,8 +99,8 @@ _TEST_IDS_DIGEST = "86bd179f720ad3b2db78721c58cc54be"
 
 def is_mlsp2013(answers: Submission) -> bool:
     """Whether these answers are for the contest's 323 test recordings."""
-    ids = sorted(answers.scores.index)
-    return answers.form.numbered and cache.digest(ids, answers.scores.shape) == _TEST_IDS_DIGEST
+    ids, is_numbered = sorted(answers.scores.index), answers.form.shape == "numbered"
+    return is_numbered and cache.digest(ids, answers.scores.shape) == _TEST_IDS_DIGEST
 
 
 def place(truth: pd.DataFrame, predictions: pd.DataFrame) -> int:

@@ -2,43 +2,25 @@
 
 import json
 import logging
-import platform
 from collections.abc import Iterable
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import PathLike, file_digest
+from mlsp._plumbing.files import PathLike, file_digest, record_path
 from mlsp._plumbing.state import FORMAT_VERSION
+from mlsp._plumbing.versions import library_versions
 from mlsp.data.dataset import Dataset
-from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, record_path, replacing
+from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, replacing
 from mlsp.data.text import read_text
 from mlsp.data.writing import open_table
 from mlsp.recipes.files import portable_spec, relative_path
 from mlsp.recipes.recipe import Recipe
+from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 log = logging.getLogger("mlsp")
-
-_LIBRARIES = (
-    "mlsp",
-    "numpy",
-    "scipy",
-    "scikit-learn",
-    "lightgbm",
-    "numba",
-    "opencv-python-headless",
-    "librosa",
-    "scikit-image",
-    "soundfile",
-    "av",
-    "soxr",
-    "torch",
-    "onnxruntime",
-    "ai-edge-litert",
-)
 
 
 def check_free(path: Path, inputs: Iterable[PathLike | None], force: bool) -> None:
@@ -58,34 +40,60 @@ def write_with_record(table: pd.DataFrame, path: Path, record: dict[str, Any], f
         with open_table(partial, path) as writer:
             writer.exact(table)
         record = record | {"sha256": file_digest(partial)}
-        partial_record.write_text(
-            json.dumps(record, indent=1, default=_description) + "\n", encoding="utf-8"
-        )
+        partial_record.write_text(record_text(record), encoding="utf-8")
         check_free(path, [], force)  # Another run may have written it meanwhile.
 
 
-def as_recorded(
-    path: Path, dataset: Dataset, like: PathLike | None, wide: bool
-) -> tuple[PathLike | None, bool]:
-    """The form that a record's submission took, unless another is asked for."""
+def record_text(record: dict[str, Any]) -> str:
+    return json.dumps(record, indent=1, default=_description) + "\n"
+
+
+class Asked(NamedTuple):
+    """The keywords that shape a submission, besides its recipe."""
+
+    like: PathLike | None
+    wide: bool
+    metric: str | Metric | None
+    looks_for_sample: bool = True
+
+    def recorded(self, folder: Path) -> dict[str, Any]:
+        """For a record in this folder."""
+        return {
+            "wide": self.wide,
+            "like": self.like and relative_path(self.like, folder),
+            "metric": self.metric and chosen_metric(self.metric).name,
+        }
+
+
+def as_recorded(path: Path, dataset: Dataset, asked: Asked) -> Asked:
+    """The form and the metric that a record's submission took, unless others are asked for."""
     record = json.loads(read_text(path))
     if record.get("data", {}).get("fingerprint") != dataset.fingerprint():
         log.warning("The data differs from what %s was made from.", path)
-    if like or wide:
-        return like, wide
-    if record.get("like"):
-        return path.parent / record["like"], False
-    return None, bool(record.get("wide"))
+    asked = asked._replace(metric=asked.metric or record.get("metric"))
+    if asked.like or asked.wide or "wide" not in record:  # That of mlsp cv has no form.
+        return asked
+    like = path.parent / record["like"] if record.get("like") else None
+    return asked._replace(like=like, wide=bool(record["wide"]), looks_for_sample=False)
+
+
+def data_record(dataset: Dataset) -> dict[str, Any]:
+    """What every record of a submission or a run starts with."""
+    record = {
+        "format_version": FORMAT_VERSION,
+        "data": {"name": dataset.path.resolve().name, "fingerprint": dataset.fingerprint()},
+        "versions": library_versions(),
+    }
+    if dataset.class_ids:
+        record["class_codes"] = dict(zip(dataset.class_ids, dataset.species, strict=False))
+    return record
 
 
 def record_of(dataset: Dataset, recipe: Recipe, folder: Path) -> dict[str, Any]:
     named = [path for path in recipe.files() if path != recipe.path]
-    return {
-        "format_version": FORMAT_VERSION,
+    return data_record(dataset) | {
         "recipe_name": recipe.name,
         "seed": recipe.seed,
-        "data": {"name": dataset.path.resolve().name, "fingerprint": dataset.fingerprint()},
-        "versions": {"python": platform.python_version()} | dict(_versions()),
         "files": {relative_path(path, folder): file_digest(path) for path in named},
         "recipe": portable_spec(recipe, lambda file: relative_path(file, folder)),
     }
@@ -94,11 +102,3 @@ def record_of(dataset: Dataset, recipe: Recipe, folder: Path) -> dict[str, Any]:
 def _description(estimator: object) -> str:
     """All that a record can keep of a scikit-learn model."""
     return " ".join(str(estimator).split())
-
-
-def _versions() -> Iterable[tuple[str, str]]:
-    for library in _LIBRARIES:
-        try:
-            yield library, version(library)
-        except PackageNotFoundError:
-            continue

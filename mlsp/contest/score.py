@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.contest import mlsp2013
-from mlsp.data.submission import read_answers, read_entry
+from mlsp.data.submission import on_all_species, read_answers, read_entry
 from mlsp.scoring.evaluation import Evaluation
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
@@ -52,6 +52,7 @@ def score(
     """
     load_plugin_files(plugins)
     ranked_by, key = chosen_metric(metric), read_answers(answers)
-    truth, predictions = key.scores.astype(bool), read_entry(file, key)
+    truth, predictions = on_all_species([key.scores, read_entry(file, key)])
+    truth = truth.astype(bool)
     place = mlsp2013.place(truth, predictions) if mlsp2013.is_mlsp2013(key) else None
     return Score(truth, predictions, None, place, metric=ranked_by)

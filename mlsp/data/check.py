@@ -118,6 +118,7 @@ def _summary(dataset: Dataset, readable: list[Item]) -> dict[str, Any]:
         "species": len(dataset.species),
         "sites": len({item.site for item in dataset.items if item.site}),
         "folds": 0 if dataset.folds is None else len(set(dataset.folds) - {""}),
+        "with_a_position": sum(bool(item.position) for item in dataset.items),
         "copies": len(dataset.copy_of),
         "training_only": len(dataset.training_only),
         "audio_seconds": round(sum(clip.seconds for clip in clips), 2),

@@ -14,6 +14,7 @@ from mlsp._plumbing.errors import MlspError, counted
 from mlsp._plumbing.files import file_digest
 from mlsp.audio.clip import Clip
 from mlsp.data.events import Events
+from mlsp.data.forms import Form
 from mlsp.data.label_set import LabelSet
 from mlsp.data.names import name_key
 
@@ -61,6 +62,8 @@ class Item:
     mask: MaskFile | None = None
     tables: Mapping[str, TableRow] = field(default_factory=dict)
     site_table: pd.DataFrame | None = None
+    position: tuple[float, float] | None = field(default=None, kw_only=True)
+    month: int | None = field(default=None, kw_only=True)
 
     @property
     def audio(self) -> Clip:
@@ -71,6 +74,18 @@ class Item:
     def without_annotations(self) -> "Item":
         """The recording as a model may see it when it predicts."""
         return replace(self, mask=None, bag=self.bag and replace(self.bag, species=None))
+
+
+class Soundscapes(NamedTuple):
+    """What a contest adds when it is judged on windows of long recordings.
+
+    ``labelled`` has the ids of the windows that are like the test's, and ``unlabelled`` whole files
+    that are only to learn from. The ``form`` has every row to submit, also those with no audio.
+    """
+
+    labelled: frozenset[str]
+    unlabelled: list[Item]
+    form: Form
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,6 +130,8 @@ class Dataset(Shown):
         The original of each copy, with which it is always held out.
     scientific_names : dict
         For each code that has one. A pretrained network's classes are matched by them.
+    soundscapes : optional
+        In a BirdCLEF folder: the ids of its ``labelled`` windows, and its ``unlabelled`` files.
 
     Examples
     --------
@@ -139,6 +156,7 @@ class Dataset(Shown):
     training_only: frozenset[str] = frozenset()
     copy_of: dict[str, str] = field(default_factory=dict)
     scientific_names: dict[str, str] = field(default_factory=dict)
+    soundscapes: Soundscapes | None = None
 
     @classmethod
     def from_clips(
@@ -230,9 +248,10 @@ class Dataset(Shown):
         table = table.reindex(columns=wanted, fill_value=False).astype("boolean")
         if not self.unsure:
             return table
-        states = {labels: labels.states(wanted) for labels in set(self.unsure.values())}
-        rows = [states[labels] for labels in self.unsure.values()]
-        doubtful = pd.DataFrame(rows, list(self.unsure), wanted, dtype="boolean")
+        distinct = {labels: row for row, labels in enumerate(set(self.unsure.values()))}
+        states = pd.DataFrame([labels.states(wanted) for labels in distinct], columns=wanted)
+        rows = [distinct[labels] for labels in self.unsure.values()]
+        doubtful = states.astype("boolean").iloc[rows].set_axis(list(self.unsure))
         table = pd.concat([table.drop(doubtful.index, errors="ignore"), doubtful.dropna(how="all")])
         order = [item.id for item in self.items if item.id in table.index]
         return table.loc[order].rename_axis("id")
@@ -244,28 +263,33 @@ class Dataset(Shown):
 
     @property
     def table_names(self) -> list[str]:
-        return list(self.items[0].tables)
+        return list(self.items[0].tables) if self.items else []
 
     def holds(self) -> set[str]:
-        """Which of audio, bags, tables, site and site-table are here."""
+        """Which of audio, bags, tables, site, site-table, position and soundscapes are here."""
+        labelled = self.items_of([*self.labels.index, *self.unsure])
         present = {
             "audio": all(item.clip for item in self.items),
             "bags": all(item.bag for item in self.items),
             "tables": bool(self.table_names),
-            "site": any(item.site for item in self.items_of([*self.labels.index, *self.unsure])),
-            "site-table": self.items[0].site_table is not None,
+            "site": any(item.site for item in labelled),
+            "site-table": any(item.site_table is not None for item in self.items[:1]),
+            "position": any(item.position for item in labelled),
+            "soundscapes": self.soundscapes is not None,
         }
         return {name for name, found in present.items() if found}
 
     def files(self) -> list[Path]:
         """Every file that the data set is made of."""
         audio = [item.clip.path for item in self.items if item.clip and item.clip.path]
+        unlabelled = self.soundscapes.unlabelled if self.soundscapes else []
+        audio += [item.clip.path for item in unlabelled if item.clip and item.clip.path]
         masks = [item.mask.path for item in self.items if item.mask]
         return list(dict.fromkeys([*self.read_from, *audio, *masks]))
 
     def fingerprint(self) -> str:
         """A digest of the content, the same wherever and in whichever dialect it is stored."""
-        columns = [self.folds, self.groups, self.items[0].site_table]
+        columns = [self.folds, self.groups, self.items[0].site_table if self.items else None]
         parts: list[object] = [self.species, list(self.labels.index), self.labels.to_numpy()]
         parts += [None if column is None else column.to_csv(header=False) for column in columns]
         parts += self.unsure.items()
@@ -276,6 +300,7 @@ class Dataset(Shown):
             parts += [item.id, item.site, item.clip and item.clip.identity()]
             parts += [item.bag and item.bag.instances, item.mask and file_digest(item.mask.path)]
             parts += [row.values for row in item.tables.values()]
+            parts += [item.position, item.month] if self.soundscapes else []
         return cache.digest(*parts)
 
 

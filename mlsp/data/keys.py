@@ -67,12 +67,17 @@ def key_choices(table: Table) -> list[Keys]:
     for names in (("id",), FILE, ("rec_id", "bag_id")):
         if (column := table.find(*names)) is None:
             continue
-        cells = table.text(column)
         if names == FILE:
             starts, ends, window = read_window(table)
-            keys = file_keys([portable_path(cell) for cell in cells], starts, ends)
+            keys = file_keys([portable_path(cell) for cell in table.text(column)], starts, ends)
             choices.append(keys._replace(columns=[column, *window]))
         else:
-            frame = pd.DataFrame({"id": cells}, index=pd.Index(map(plain_id, cells), name="id"))
-            choices.append(Keys(list(frame.index), [column], frame))
+            choices.append(id_keys(table, column))
     return choices
+
+
+def id_keys(table: Table, column: int) -> Keys:
+    """Keys from one column of ids."""
+    cells = table.text(column)
+    frame = pd.DataFrame({"id": cells}, index=pd.Index(map(plain_id, cells), name="id"))
+    return Keys(list(frame.index), [column], frame)

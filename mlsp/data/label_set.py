@@ -1,6 +1,7 @@
 """What a label says: present, absent, or not known."""
 
 import difflib
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -93,12 +94,10 @@ class LabelSet:
         )
         doubted = {name for guess in self.maybe for name in might_be(guess, species)}
 
-        def state(name: str) -> bool | None:
-            if name_key(name) in present or name_key(name) in absent:
-                return name_key(name) in present
-            return None if self.has_unidentified or self.is_partial or name in doubted else False
-
-        return [state(name) for name in species]
+        others = None if self.has_unidentified or self.is_partial else False
+        said = dict.fromkeys(map(name_key, doubted))
+        said |= dict.fromkeys(absent, False) | dict.fromkeys(present, True)
+        return [said.get(key, others) for key in map(name_key, species)]
 
     def terms(self) -> list[str]:
         """The set as it would be typed."""
@@ -114,7 +113,11 @@ def might_be(guess: str, names: Iterable[str]) -> list[str]:
 
     "Wren?" may be the Pacific Wren, "Wren/Robin?" either, and "Wern?" whatever it is close to.
     """
+    return list(_might_be(guess, tuple(names)))
 
+
+@functools.lru_cache(maxsize=4096)
+def _might_be(guess: str, names: tuple[str, ...]) -> list[str]:
     def words(text: str) -> set[str]:
         return set(re.findall(r"[^\W_]+", name_key(text)))
 

@@ -1,6 +1,7 @@
 """Recognising a data folder by what it holds."""
 
 import logging
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,12 +9,15 @@ from pathlib import Path
 
 from mlsp._plumbing import limits
 from mlsp._plumbing.errors import MlspError, counted, some
-from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.files import PathLike, path_text
+from mlsp._plumbing.parallel import progress
 from mlsp._plumbing.plugin_files import blaming, load_plugin_files
+from mlsp.audio.clip import Clip
 from mlsp.audio.decode import probe
 from mlsp.audio.info import fault_lines
-from mlsp.data.dataset import Dataset, analysis_rate
+from mlsp.data.dataset import Dataset, Item, analysis_rate, label_frame
 from mlsp.data.feature_tables import add_tables
+from mlsp.data.keys import file_keys
 from mlsp.data.label_set import might_be
 from mlsp.data.layouts.annotated import SHORTEST_WINDOW_SECONDS
 from mlsp.data.layouts.base import DataFolder, Layout, WindowRule
@@ -73,11 +77,26 @@ def load_with_rule(data: Data, rule: WindowRule, layout: str | None = None) -> D
     """``load_dataset``, for a caller with a default window of its own."""
     if isinstance(data, Dataset):
         return data
-    problems = Problems()
-    dataset = read_dataset(DataFolder(Path(data), problems, rule), layout)
-    for warning in problems.warnings:
+    return _loaded(DataFolder(Path(data), Problems(), rule), layout)
+
+
+def load_to_predict(data: Data, layout: str | None = None) -> Dataset:
+    """As little as a saved model needs. In a folder with no labels, all the audio is hidden."""
+    if isinstance(data, Dataset):
+        return data
+    folder = DataFolder(Path(data), Problems(), WindowRule(), is_for_predicting=True)
+    if layout or not folder.path.is_dir() or _recognised(folder) or not folder.audio:
+        return _loaded(folder, layout)
+    keys = file_keys([path_text(path.relative_to(folder.path)) for path in folder.audio])
+    items = [Item(key, Clip(path)) for key, path in zip(keys.ids, folder.audio, strict=True)]
+    return Dataset(folder.path, Plain.name, items, label_frame([], [], []), keys.frame)
+
+
+def _loaded(folder: DataFolder, layout: str | None) -> Dataset:
+    dataset = read_dataset(folder, layout)
+    for warning in folder.problems.warnings:
         log.warning("%s", warning)
-    problems.raise_errors()
+    folder.problems.raise_errors()
     assert dataset is not None
     return dataset
 
@@ -94,7 +113,8 @@ def read_dataset(folder: DataFolder, layout: str | None) -> Dataset | None:
                 "Raven or Audacity files."
             )
         _check_counts(dataset)
-        _note_unknown(dataset, problems)
+        if dataset.soundscapes is None:  # There, secondary labels and odd codes are the rule.
+            _note_unknown(dataset, problems)
         _note_copies_of_hidden(dataset, problems)
         _check_audio(dataset, problems)
         return add_tables(dataset, problems)
@@ -138,19 +158,25 @@ def _read_layout(folder: DataFolder, name: str | None) -> Dataset:
     if not isinstance(dataset, Dataset):
         raise MlspError(f"The layout {layout.name!r} must read a Dataset.")
     # One that was made in memory does not know where it came from.
-    home = dataset.path if layout.is_own_code() else path
-    return replace(dataset, layout=layout.name, path=home)
+    return dataset if layout.is_own_code() else replace(dataset, layout=layout.name, path=path)
 
 
-def _detected(folder: DataFolder) -> Layout:
-    if folder.path.is_file():
-        return Plain()
-    layouts = [kind() for kind in sorted(Layout.registered().values(), key=lambda k: k.order)]
-    for layout in layouts:
+def _recognised(folder: DataFolder) -> Layout | None:
+    for layout in (kind() for kind in _in_order()):
         with blaming(layout, folder.path):
             if layout.detect(folder):
                 return layout
-    *signs, last_sign = (layout.sign for layout in layouts if layout.sign)
+    return None
+
+
+def _in_order() -> list[type[Layout]]:
+    return sorted(Layout.registered().values(), key=lambda kind: kind.order)
+
+
+def _detected(folder: DataFolder) -> Layout:
+    if found := Plain() if folder.path.is_file() else _recognised(folder):
+        return found
+    *signs, last_sign = (kind.sign for kind in _in_order() if kind.sign)
     parts = parts_of_a_data_set(folder.path, folder.audio)
     hint = f" A folder named {some(parts)} is not a species." if parts else ""
     if len(top_folders(folder.path, folder.audio)) == 1 and not parts:
@@ -197,18 +223,20 @@ def _check_counts(dataset: Dataset) -> None:
             f"{dataset.path} has {len(dataset.species):,} species, past the limit of "
             f"{limits.SPECIES:,}. Check the labels, or train a model for each group of species."
         )
-    if (labelled := len({*dataset.labels.index, *dataset.unsure})) > limits.TRAINING_RECORDINGS:
+    most = limits.FOCAL_RECORDINGS if dataset.soundscapes else limits.TRAINING_RECORDINGS
+    if (labelled := len({*dataset.labels.index, *dataset.unsure})) > most:
         raise MlspError(
             f"{dataset.path} has {labelled:,} labelled recordings, past the limit of "
-            f"{limits.TRAINING_RECORDINGS:,}. Train on a sample of them."
+            f"{most:,}. Train on a sample of them."
         )
 
 
 def _check_audio(dataset: Dataset, problems: Problems) -> None:
     readable = []
-    for item in dataset.items:
+    longest = math.inf if dataset.soundscapes else limits.TRAINING_CLIP_SECONDS
+    for item in progress(dataset.items, len(dataset.items), "Opening audio"):
         with problems.collect():
-            if item.clip and item.clip.seconds > limits.TRAINING_CLIP_SECONDS:
+            if item.clip and item.clip.seconds > longest:
                 raise MlspError(
                     f"{item.clip.path or item.id} lasts {item.clip.seconds:,.0f} s, past the "
                     f"limit of {limits.TRAINING_CLIP_SECONDS} s for one clip. Label windows in it "

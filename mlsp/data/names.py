@@ -16,6 +16,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
+@functools.lru_cache(maxsize=2**14)
 def name_key(text: str) -> str:
     """A key that is equal for all spellings of one name."""
     return tidy(text).casefold().replace("\u2019", "'")

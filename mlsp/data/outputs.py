@@ -116,12 +116,6 @@ def check_writable(targets: Iterable[Path], inputs: Iterable[PathLike | None]) -
             )
 
 
-def record_path(submission: Path) -> Path:
-    """Where a submission's record goes."""
-    name = submission.stem if submission.suffix.lower() == ".csv" else submission.name
-    return submission.with_name(f"{name}.record.json")
-
-
 def check_suffix(kind: Kind, path: Path) -> None:
     """Refuse a name that promises another format."""
     suffix = path.suffix.lower()

@@ -1,67 +1,26 @@
-"""Submission and answer files: the contest's ``Id,Probability``, long, and wide."""
+"""Reading submissions and answers, in any form, as scores by recording and species."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from mlsp._plumbing import limits
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike
-from mlsp.data.keys import END, KEY_COLUMNS, START, key_choices, plain_id
+from mlsp.data.class_numbers import class_codes
+from mlsp.data.form_reading import check_unique_cells, decision_words, form_of, read_form_table
+from mlsp.data.forms import Form
 from mlsp.data.names import name_key
-from mlsp.data.numbered import whole
-from mlsp.data.problems import Problems
-from mlsp.data.table import Table, column_key, read_table
-
-if TYPE_CHECKING:  # Scoring needs no audio, whose libraries are slow to import.
-    from mlsp.data.dataset import Dataset
+from mlsp.data.same_ids import same_ids
+from mlsp.data.species import SpeciesList, parse_labels
+from mlsp.data.table import Table, column_key
 
 PUBLIC, PRIVATE, IGNORED = "Public", "Private", "Ignored"
-_VALUE = ("probability", "score", "prediction", "predicted")
-_NOT_SPECIES = {column_key(name) for name in (*KEY_COLUMNS, *START, *END, "usage", "Unnamed: 0")}
-
-
-@dataclass(frozen=True, eq=False)
-class Form:
-    """The rows and columns of a submission.
-
-    ``cells`` holds the file's text, with ``value_columns`` to be filled. A wide form has one of
-    those for each species. A long form has one in all, and names a species on each row.
-    """
-
-    cells: pd.DataFrame
-    recordings: list[str]
-    value_columns: list[str]
-    row_species: list[str] | None = None
-    numbered: bool = False
-
-    def fill(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """The submission for scores that are indexed by recording, with a column per species."""
-        rows = scores.index.get_indexer(pd.Index(self.recordings))
-        columns = _positions(self.row_species or self.value_columns, scores.columns)
-        for found, names, what in (
-            (rows, self.recordings, "recordings"),
-            (columns, self.row_species or self.value_columns, "species"),
-        ):
-            if unknown := dict.fromkeys(np.array(names)[found < 0]):
-                raise MlspError(f"The sample has {what} that are not predicted: {some(unknown)}.")
-        values = scores.to_numpy()
-        filled = values[rows, columns][:, None] if self.row_species else values[rows][:, columns]
-        kept = self.cells.drop(columns=self.value_columns, errors="ignore").reset_index(drop=True)
-        frame = pd.concat([kept, pd.DataFrame(filled, columns=self.value_columns)], axis=1)
-        return frame[list(dict.fromkeys([*self.cells.columns, *self.value_columns]))]
-
-    def cell_name(self, recording: str, species: str) -> str:
-        """How the file would name one value."""
-        if self.numbered:
-            return str(int(recording) * limits.CONTEST_SPECIES + int(species))
-        return f"{recording} {species}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +36,33 @@ class Submission:
     usage: pd.Series | None
     ignored: tuple[str, ...] = ()
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it may be about more species than it names, which it then holds absent."""
+        return self.form.shape == "labels"
+
+    @functools.cached_property
+    def codes(self) -> dict[str, str]:
+        """The species behind its class numbers, if it has those and they can be found."""
+        return class_codes(self.path) if self.form.shape == "numbered" else {}
+
     def aligned(self, other: Submission) -> pd.DataFrame:
-        """The scores in the other file's order. The two must hold exactly the same ids."""
-        if self.form.numbered != other.form.numbered and not set(other.scores) <= set(self.scores):
+        """The scores in the other file's order. The two must hold exactly the same ids.
+
+        If the other is open, any further species follow its own.
+        """
+        ours, theirs = self._in_terms_of(other), other.scores
+        if self.is_open:
+            ours = with_species(ours, theirs.columns)
+        if other.is_open:
+            theirs = with_species(theirs, ours.columns)
+        rows, columns = theirs.index, theirs.columns
+        if not ours.index.isin(rows).any():
             raise MlspError(
-                f"{self.path}: only one of it and {other.path.name} has the form Id,Probability, "
-                "so their species cannot be matched."
+                f"{self.path}: none of its ids is in {other.path.name}. It has "
+                f"{some(ours.index, 3)}, where that has {some(rows, 3)}."
             )
-        names = {name_key(name): name for name in other.scores.columns}
-        ours = self.scores.rename(columns=lambda name: names.get(name_key(name), name))
-        ours, theirs = ours.align(other.scores)
+        ours, theirs = ours.align(theirs)
         faults = []
         for word, here, there, form in (
             ("missing", theirs, ours, other.form),
@@ -96,84 +72,71 @@ class Submission:
                 faults.append(f"{len(ids):,} {word} ids: {some(ids)}")
         if faults:
             raise MlspError(f"{self.path}: {'; '.join(faults)}.")
-        return ours.loc[other.scores.index, other.scores.columns]
+        return ours.loc[rows, columns]
 
-
-def standard_form(dataset: Dataset, ids: Sequence[str], *, wide: bool = False) -> Form:
-    """The form that a data set's submissions take."""
-    if dataset.class_ids is None or wide:
-        if taken := [code for code in dataset.species if column_key(code) in _NOT_SPECIES]:
-            raise MlspError(f"A species is named {taken[0]!r}, as a submission's own column is.")
-        return Form(dataset.keys.loc[list(ids)], list(ids), dataset.species)
-    if max(dataset.class_ids) >= limits.CONTEST_SPECIES:
-        raise MlspError(
-            f"Contest ids (rec_id * 100 + class_id) cannot hold more than {limits.CONTEST_SPECIES} "
-            f"species, and {dataset.path} has a class {max(dataset.class_ids)}. "
-            "Use --wide for one column per species."
-        )
-    cells = [(key, number) for key in ids for number in dataset.class_ids]
-    numbers = [int(key) * limits.CONTEST_SPECIES + number for key, number in cells]
-    keys, classes = [key for key, _ in cells], [str(number) for _, number in cells]
-    return Form(pd.DataFrame({"Id": numbers}), keys, ["Probability"], classes, numbered=True)
-
-
-def with_class_ids(dataset: Dataset, scores: pd.DataFrame, form: Form) -> pd.DataFrame:
-    """Scores whose columns are class numbers, if the form names its species so."""
-    named = {name_key(name) for name in form.row_species or form.value_columns}
-    if named <= {name_key(code) for code in dataset.species} and not form.numbered:
-        return scores
-    numbers = dataset.class_ids or range(len(dataset.species))
-    by_number = scores.set_axis([str(number) for number in numbers], axis=1)
-    return by_number if all(name.isdigit() for name in named) else scores
+    def _in_terms_of(self, other: Submission) -> pd.DataFrame:
+        """The scores, under the other file's names for the same recordings and species."""
+        names = {name_key(name): name for name in other.scores.columns}
+        is_numbered = [each.form.shape == "numbered" for each in (self, other)]
+        named = other if is_numbered[0] else self
+        if sum(is_numbered) == 1 and not all(map(str.isdecimal, named.scores.columns)):
+            if not (codes := other.codes or self.codes or class_codes(named.path)):
+                raise MlspError(
+                    f"{self.path}: only one of it and {other.path.name} has class numbers for "
+                    f"species. Put the data's species_list.txt beside {other.path.name}."
+                )
+            if is_numbered[0]:
+                names |= {number: names.get(name_key(code), code) for number, code in codes.items()}
+            else:
+                names |= {name_key(code): number for number, code in codes.items()}
+        found = same_ids(list(self.scores.index), list(other.scores.index))
+        ids = [key or name for key, name in zip(found, self.scores.index, strict=True)]
+        columns = [names.get(name_key(name), name) for name in self.scores.columns]
+        if len(set(columns)) < len(columns):
+            raise MlspError(f"{self.path}: it has a species both by its code and by its number.")
+        return pd.DataFrame(self.scores.to_numpy(), ids, columns)
 
 
 def read_submission(
     path: PathLike,
     *,
     species: Sequence[str] | None = None,
-    blank: float | None = None,
     is_answers: bool = False,
     ignored: tuple[str, ...] = (),
 ) -> Submission:
     """Read and validate a submission. In a wide file, only the columns of ``species`` count."""
-    problems = Problems()
-    table = read_table(Path(path), KEY_COLUMNS, problems)
-    if not table.rows:
-        raise MlspError(f"{path}: there are no rows.")
-    table.check_widths()
-    form, columns = _read_form(table, species, blank is not None)
+    table = read_form_table(Path(path))
+    form = form_of(table, species)
     usage = _read_usage(table, form.recordings)
-    problems.raise_errors()
+    table.problems.raise_errors()
     if usage is not None and is_answers:
         ignored, usage = tuple(usage.index[usage == IGNORED]), usage[usage != IGNORED]
     if ignored:
-        table.keep(list(~pd.Index(form.recordings).isin(ignored)))
+        table.keep([key is None for key in same_ids(form.recordings, ignored)])
         if not table.rows:
             raise MlspError(f"{path}: every row is {IGNORED}.")
-        form, columns = _read_form(table, species, False)
-    values = np.column_stack([table.numbers(column, blank=blank) for column in columns])
-    for row, at in np.argwhere((values < 0) | (values > 1)):
-        where = f"{table.header[columns[at]]} of {table.rows[row][0]!r}"
-        table.error(int(row), f"{where} is {values[row, at]:g}, outside [0, 1]")
-    if form.row_species:
-        cells = zip(form.recordings, form.row_species, strict=True)
-        table.check_unique([form.cell_name(*cell) for cell in cells], "id")
+        form = form_of(table, species)
+    columns = [table.header.index(name) for name in form.value_columns]
+    if form.shape == "labels":
+        values, names = _read_labels(table, columns[0], species)
     else:
-        table.check_unique(form.recordings, "id")
-    problems.raise_errors()
+        values, names = _read_values(table, columns), form.value_columns
+    check_unique_cells(table, form)
+    table.problems.raise_errors()
     rows, recordings = pd.Index(form.recordings).factorize()
     if form.row_species:
-        at, names = pd.Index(form.row_species).factorize()
-        grid = np.full((len(recordings), len(names)), np.nan)
+        at, listed = pd.Index(form.row_species).factorize()
+        grid = np.full((len(recordings), len(listed)), np.nan)
         grid[rows, at] = values[:, 0]
-        return Submission(Path(path), form, pd.DataFrame(grid, recordings, names), usage, ignored)
-    scores = pd.DataFrame(values, recordings, form.value_columns)
-    return Submission(Path(path), form, scores, usage, ignored)
+        values, names = grid, list(listed)
+    return Submission(Path(path), form, pd.DataFrame(values, recordings, names), usage, ignored)
 
 
 def read_entry(path: PathLike, answers: Submission) -> pd.DataFrame:
     """A submission's scores, in the rows and columns of the answers."""
-    species = list(answers.scores.columns)
+    species = None if answers.is_open else [*answers.scores.columns, *answers.codes.values()]
+    if answers.form.shape == "numbered" and not answers.codes:
+        species = None  # So that names are met with advice, and not each called unknown.
     return read_submission(path, species=species, ignored=answers.ignored).aligned(answers)
 
 
@@ -184,53 +147,50 @@ def read_answers(path: PathLike) -> Submission:
         rows, columns = answers.scores.index, answers.scores.columns
         cells = [answers.form.cell_name(rows[row], columns[at]) for row, at in wrong]
         raise MlspError(f"{path}: every answer must be there, as 0 or 1. See {some(cells)}.")
+    if answers.scores.columns.empty:
+        raise MlspError(f"{path}: no row names a species.")
     return answers
 
 
-def _read_form(
-    table: Table, species: Sequence[str] | None, is_sample: bool
-) -> tuple[Form, list[int]]:
-    choices = key_choices(table)
-    keys = choices[0]
-    value, named = table.find(*_VALUE), table.find("species", "class_id", "class", "label")
-    row_species, numbered = None, False
-    recordings = keys.ids
-    if value is not None and named is not None:
-        columns, row_species = [value], [plain_id(name_key(cell)) for cell in table.text(named)]
-        numbered = all(cell.isdigit() for cell in row_species + recordings) and (
-            max(map(int, row_species)) < limits.CONTEST_SPECIES
-        )
-    elif value is not None and table.find("id") is not None and table.is_numeric(keys.columns[0]):
-        numbers = [cell if cell.isdecimal() else whole(cell) for cell in keys.ids]
-        for row in (row for row, number in enumerate(numbers) if number is None):
-            table.error(row, f"Id is {keys.ids[row]!r}, not a whole number")
-        pairs = [divmod(int(number or 0), limits.CONTEST_SPECIES) for number in numbers]
-        recordings, row_species = [str(r) for r, _ in pairs], [str(c) for _, c in pairs]
-        columns, numbered = [value], True
-    else:
-        columns = _species_columns(table, species, is_sample)
-    header = [table.header[column] for column in columns]
-    shown = sorted(
-        {*keys.columns, *columns, *([named] if row_species and named is not None else [])}
-    )
-    cells = pd.DataFrame({table.header[column]: table.text(column) for column in shown})
-    return Form(cells, recordings, header, row_species, numbered), columns
+def with_species(scores: pd.DataFrame, species: Sequence[str] | pd.Index) -> pd.DataFrame:
+    """The scores, and 0 for each of these species that they lack."""
+    return scores.reindex(columns=list(dict.fromkeys([*scores.columns, *species])), fill_value=0)
 
 
-def _species_columns(table: Table, species: Sequence[str] | None, is_sample: bool) -> list[int]:
-    named = [at for at, name in enumerate(table.header) if column_key(name) not in _NOT_SPECIES]
-    wanted = {name_key(name) for name in species or ()}
-    columns = [at for at in named if name_key(table.header[at]) in wanted] or [
-        at
-        for at in named
-        if table.is_numeric(at) or (is_sample and table.header[at] and not any(table.text(at)))
+def on_all_species(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The tables with the same columns. A species that one does not name is 0 there."""
+    spelt: dict[str, str] = {}
+    names = [[spelt.setdefault(name_key(name), name) for name in table.columns] for table in tables]
+    return [
+        table.set_axis(own, axis=1).reindex(columns=list(spelt.values()), fill_value=0)
+        for table, own in zip(tables, names, strict=True)
     ]
-    if not columns:
-        raise MlspError(f"{table.path}: there is no Probability column, and none for a species.")
-    names = [name_key(table.header[at]) for at in columns]
-    if repeated := {name for name in names if names.count(name) > 1}:
-        raise MlspError(f"{table.path}: the header repeats {some(sorted(repeated))}.")
-    return columns
+
+
+def _read_values(table: Table, columns: list[int]) -> np.ndarray:
+    for column in (column for column in columns if decision_words(table, column)):
+        for row in table.rows:
+            row[column] = {"false": "0", "true": "1"}.get(row[column].casefold(), row[column])
+    values = np.column_stack([table.numbers(column) for column in columns])
+    for row, at in np.argwhere((values < 0) | (values > 1)):
+        where = f"{table.header[columns[at]]} of {table.rows[row][0]!r}"
+        table.error(int(row), f"{where} is {values[row, at]:g}, outside [0, 1]")
+    return values
+
+
+def _read_labels(
+    table: Table, column: int, species: Sequence[str] | None
+) -> tuple[np.ndarray, list[str]]:
+    cells = table.text(column)
+    label_sets = parse_labels(cells, SpeciesList(dict.fromkeys(species or (), "")), table.error)
+    names = SpeciesList().species_in(label_sets)
+    position = {name: at for at, name in enumerate(names)}
+    values = np.zeros((len(cells), len(names)))
+    for row, labels in enumerate(label_sets):
+        values[row, [position[name] for name in labels.present]] = 1
+        if not labels.is_sure:
+            table.error(row, f"{cells[row]!r} is not a list of the species that are present")
+    return values, names
 
 
 def _read_usage(table: Table, recordings: list[str]) -> pd.Series | None:
@@ -244,12 +204,6 @@ def _read_usage(table: Table, recordings: list[str]) -> pd.Series | None:
         elif (earlier := usage.setdefault(recordings[row], part)) != part:
             table.error(row, f"recording {recordings[row]} is both {earlier} and {part}")
     return pd.Series(usage)
-
-
-def _positions(names: list[str], columns: pd.Index) -> np.ndarray:
-    position = {name_key(name): index for index, name in enumerate(columns)}
-    found = {name: position.get(name_key(name), -1) for name in set(names)}
-    return np.array([found[name] for name in names])
 
 
 def _only_in(here: pd.DataFrame, there: pd.DataFrame, form: Form) -> list[str]:

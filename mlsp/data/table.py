@@ -152,26 +152,35 @@ def find_table(folder: Path, stem: str, problems: Problems) -> Path | None:
 
 
 def read_table(
-    path: Path, any_of: Sequence[str], problems: Problems, *, guess_text: bool = False
+    path: Path,
+    any_of: Sequence[str],
+    problems: Problems,
+    *,
+    guess_text: bool = False,
+    or_widest: bool = False,
 ) -> Table:
-    """Read a table whose header holds one of these columns. Rows above the header are a title."""
+    """Read a table whose header holds one of these columns. Rows above the header are a title.
+
+    With ``or_widest``, a table that has none of them starts at the first of its widest rows.
+    """
     wanted = {column_key(name) for name in any_of}
 
     def header_rank(cells: list[str]) -> tuple[int, int]:
         named = len(wanted & {column_key(cell) for cell in cells})
-        return named, len(cells) if named else 0
+        is_cut_cleanly = or_widest and set(_DELIMITERS).isdisjoint("".join(cells))
+        return named, len(cells) if named or (is_cut_cleanly and len(cells) > 1) else 0
 
     def dialect_rank(rows: list[Row]) -> tuple[int, int]:
         return max((header_rank(cells) for _, cells in rows), default=(0, 0))
 
     rows, delimiter = read_rows(path, dialect_rank, guess_text)
     best = dialect_rank(rows[:_ROWS_ABOVE_HEADER])
-    if not best[0]:
+    if not best[1]:
         first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}" if rows else "It is empty"
         names = " or ".join(any_of[:_NAMES_OFFERED])
         raise MlspError(f"{path}: no header with a column named {names}. {first}.")
     at = next(index for index, (_, cells) in enumerate(rows) if header_rank(cells) == best)
-    following = rows[at + 1 : at + 2]
+    following = rows[at + 1 : at + 2] if best[0] else []
     if any(line > rows[at][0] + 1 and header_rank(cells) == best for line, cells in following):
         at += 1  # A title such as "Site, Andrews", set off from the header by a blank row.
     header = rows[at][1]

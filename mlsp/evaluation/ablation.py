@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from mlsp.scoring.intervals import RESAMPLES
 from mlsp.scoring.metrics.base import Metric
 
 REPEATS = 2
+_OPTIONS = ("pseudo_labels", "smoothing")
 Subset = tuple[str, ...]
 
 
@@ -63,11 +64,30 @@ class Ablation(Shown):
         return f"{self.metric}, and its change from the first row.", [self.table, self.costs]
 
 
+class _Row(NamedTuple):
+    """A line of the table, and the recipe and feature sets that gave its scores."""
+
+    kind: str
+    name: str
+    scores: np.ndarray
+    recipe: Recipe
+    sets: Subset
+
+
+def _scores(bench: Bench, recipe: Recipe) -> tuple[np.ndarray, int]:
+    """A whole recipe's out-of-fold scores in every repeat, and its number of columns."""
+    scores = bench.blank()
+    for repeat, assigned in enumerate(bench.repeats):
+        for fold in each_fold(recipe, bench.training, assigned):
+            scores[repeat, fold.held] = fold.predict()
+    return scores, fold.train.width
+
+
 class _Subsets:
     """Out-of-fold scores of any subset of a recipe's sets, from features computed once."""
 
     def __init__(self, bench: Bench, recipe: Recipe) -> None:
-        self.bench, self.names = bench, tuple(recipe.features)
+        self.bench, self.recipe, self.names = bench, recipe, tuple(recipe.features)
         self.folds = [
             (repeat, fold)
             for repeat, assigned in enumerate(bench.repeats)
@@ -86,6 +106,14 @@ class _Subsets:
         parallel_map(fill, tasks, "Fitting subsets")
         self.known |= new
         return [self.known[frozenset(subset)] for subset in subsets]
+
+    def rows(self, plan: Sequence[tuple[str, str, Subset]]) -> list[_Row]:
+        """A row for each kind, name and subset."""
+        found = self.scores([subset for _, _, subset in plan])
+        return [
+            _Row(kind, name, scores, self.recipe, subset)
+            for (kind, name, subset), scores in zip(plan, found, strict=True)
+        ]
 
     def greedy(self) -> list[Subset]:
         """Each step adds the set that improves the metric most."""
@@ -124,6 +152,8 @@ def ablate(
     jobs: int | None = None,
 ) -> Ablation:
     """Measure what each feature set adds: all together, each alone, each left out, and greedily.
+
+    Any pseudo-labels and smoothing are left out in turn too.
 
     Parameters
     ----------
@@ -171,10 +201,18 @@ def ablate(
     ['all', 'alone', 'alone', 'without', 'without', 'greedy', 'greedy']
     """
     dataset, resolved = load_and_resolve(
-        data, recipe, model=model, features=features, plugins=plugins, weights=weights, seed=seed
+        data,
+        recipe,
+        model=model,
+        features=features,
+        plugins=plugins,
+        weights=weights,
+        metric=metric,
+        seed=seed,
     )
     names = tuple(resolved.features)
-    if not names:
+    options = [option for option in _OPTIONS if getattr(resolved, option)]
+    if not (names or options):
         raise MlspError(
             f"The recipe {resolved.name} has no feature sets to ablate. "
             "Name some with --features, or compare whole recipes with --compare."
@@ -186,22 +224,24 @@ def ablate(
         subsets = _Subsets(bench, resolved)
         plan = [("all", "all", names), *(("alone", name, (name,)) for name in names)]
         plan += [("without", name, tuple(n for n in names if n != name)) for name in names]
-        subsets.scores([subset for _, _, subset in plan])
-        plan += [("greedy", f"+ {step[-1]}", step) for step in subsets.greedy()]
-        scores = subsets.scores([subset for _, _, subset in plan])
-        rows = [(kind, name, found) for (kind, name, _), found in zip(plan, scores, strict=True)]
+        rows = subsets.rows(plan)
+        for option in options:
+            recipe = resolved.without(option)
+            rows.append(_Row("without", option, _scores(bench, recipe)[0], recipe, names))
+        rows += subsets.rows([("greedy", f"+ {step[-1]}", step) for step in subsets.greedy()])
         best = max(
-            (index for index in range(len(plan)) if plan[index][2]),
-            key=lambda index: (bench.merit(scores[index]), -len(plan[index][2]), index),
+            (index for index, row in enumerate(rows) if row.sets or not names),
+            key=lambda index: (bench.merit(rows[index].scores), -len(rows[index].sets), index),
         )
-        left_out = {name: found for kind, name, found in rows if kind == "without"}
+        left_out = {row.name: row.scores for row in rows if row.kind == "without"}
+        best_recipe = rows[best].recipe.with_features(rows[best].sets)
         return Ablation(
-            bench.table(rows, best),
-            bench.per_species(scores[0], left_out),
+            bench.table([row[:3] for row in rows], best),
+            bench.per_species(rows[0].scores, left_out),
             subsets.costs(),
-            replace(resolved.with_features(plan[best][2]), description="The best subset found"),
+            replace(best_recipe, description="The best subset found"),
             dataset,
-            {name: bench.frame(found) for kind, name, found in rows if kind in ("all", "alone")},
+            {row.name: bench.frame(row.scores) for row in rows if row.kind in ("all", "alone")},
             bench.metric,
         )
 
@@ -265,7 +305,11 @@ def compare_recipes(
     dataset = load_dataset(data, plugins=plugins)
     resolved = [
         resolve_recipe(
-            dataset, recipe, weights=weights if recipe.takes_network() else None, seed=seed
+            dataset,
+            recipe,
+            weights=weights if recipe.takes_network() else None,
+            metric=metric,
+            seed=seed,
         )
         for recipe in (load_recipe(recipe, plugins=plugins) for recipe in recipes)
     ]
@@ -281,11 +325,9 @@ def compare_recipes(
         )
         scores, costs = {}, []
         for name, recipe in zip(names, resolved, strict=True):
-            started, scores[name] = time.perf_counter(), bench.blank()
-            for repeat, assigned in enumerate(bench.repeats):
-                for fold in each_fold(recipe, bench.training, assigned):
-                    scores[name][repeat, fold.held] = fold.predict()
-            costs.append((name, fold.train.width, time.perf_counter() - started))
+            started = time.perf_counter()
+            scores[name], width = _scores(bench, recipe)
+            costs.append((name, width, time.perf_counter() - started))
         best = int(np.argmax([bench.merit(found) for found in scores.values()]))
         return Ablation(
             bench.table([("recipe", name, found) for name, found in scores.items()], best),

@@ -13,6 +13,7 @@ from mlsp._plumbing.parallel import parallel_map
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import layout_of
 from mlsp.evaluation.folds import assign_folds, training_set
+from mlsp.scoring.decisions import as_judged
 from mlsp.scoring.intervals import bootstrap_draws, interval
 from mlsp.scoring.metrics.auc import resampled_auc
 from mlsp.scoring.metrics.average_precision import mean_average_precision
@@ -57,7 +58,7 @@ class Bench:
 
     def merit(self, scores: np.ndarray) -> float:
         """The metric over the repeats, turned so that greater is better."""
-        values = [self.metric.of(self.truth, repeat) for repeat in self.scored.masked(scores)]
+        values = [self.metric.of(self.truth, repeat) for repeat in self._judged(scores)]
         return float(self.metric.merit(values).mean())
 
     def table(self, rows: list[tuple[str, str, np.ndarray]], best: int) -> pd.DataFrame:
@@ -103,9 +104,13 @@ class Bench:
     def frame(self, scores: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(scores[0], self.scored.labels.index, self.scored.labels.columns)
 
+    def _judged(self, scores: np.ndarray) -> list[np.ndarray]:
+        pairs = zip(self.scored.masked(scores), self.repeats, strict=True)
+        return [as_judged(self.metric, self.truth, repeat, folds) for repeat, folds in pairs]
+
     def _resampled(self, scores: np.ndarray) -> np.ndarray:
         """The metric and then its resamples, each averaged over the repeats."""
-        repeats = self.scored.masked(scores)
+        repeats = self._judged(scores)
         found = [self.metric.resampled(self.truth, repeat, self.draws) for repeat in repeats]
         return np.asarray(np.mean(found, axis=0))
 

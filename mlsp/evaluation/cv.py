@@ -13,23 +13,24 @@ from mlsp._plumbing.choices import GroupBy
 from mlsp._plumbing.files import PathLike, atomic, check_new_folder
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset, Item
+from mlsp.data.forms import standard_form
 from mlsp.data.load import Data, layout_of
 from mlsp.data.outputs import PREDICTIONS, check_outputs, replacing
-from mlsp.data.submission import standard_form
 from mlsp.data.writing import open_table, write_exact
 from mlsp.evaluation.folds import assign_folds, training_set
-from mlsp.evaluation.out_of_fold import each_fold
+from mlsp.evaluation.kept_folds import KeptFolds
+from mlsp.evaluation.out_of_fold import Scoring, announced
 from mlsp.plugin.training import Training
 from mlsp.recipes.files import RecipeLike
 from mlsp.recipes.pipeline import fit_features
 from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, load_and_resolve
-from mlsp.scoring.evaluation import Evaluation
+from mlsp.scoring.evaluation import OutOfFold
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Evaluation):
+class CrossValidation(OutOfFold):
     """Out-of-fold ``predictions`` and their scores. ``chosen`` is each fold's grid point.
 
     ``deciding_windows`` has, for each long recording, the window that gave each species' score.
@@ -38,7 +39,6 @@ class CrossValidation(Evaluation):
     dataset: Dataset
     recipe: Recipe
     training: Training
-    folds: pd.Series
     chosen: list[dict[str, Any]]
     feature_seconds: dict[str, float]
     deciding_windows: dict[str, list[Item]]
@@ -118,30 +118,51 @@ def cross_validate(
     ((8, 19), True)
     """
     dataset, resolved = load_and_resolve(
-        data, recipe, model=model, features=features, plugins=plugins, weights=weights, seed=seed
+        data,
+        recipe,
+        model=model,
+        features=features,
+        plugins=plugins,
+        weights=weights,
+        metric=metric,
+        seed=seed,
     )
-    ranked_by = chosen_metric(metric, layout_of(dataset).metric)
     with workers(jobs):
-        training = training_set(dataset, group_by)
-        assigned = assign_folds(dataset, training, folds, group_by, resolved.seed or 0)
-        return replace(predict_folds(dataset, resolved, training, assigned), metric=ranked_by)
+        ranked_by = chosen_metric(metric, layout_of(dataset).metric)
+        return validated(dataset, resolved, ranked_by, folds, group_by)
+
+
+def validated(
+    dataset: Dataset,
+    recipe: Recipe,
+    metric: Metric,
+    folds: int | None = None,
+    group_by: GroupBy = "group",
+) -> CrossValidation:
+    """``cross_validate`` for a recipe that is resolved."""
+    training = training_set(dataset, group_by)
+    assigned = assign_folds(dataset, training, folds, group_by, recipe.seed or 0)
+    return replace(predict_folds(dataset, recipe, training, assigned), metric=metric)
 
 
 def predict_folds(
     dataset: Dataset, recipe: Recipe, training: Training, assigned: np.ndarray
 ) -> CrossValidation:
-    """``cross_validate`` for a recipe that is resolved, and folds that are assigned."""
+    """``cross_validate`` for folds that are assigned too."""
     truth = training.scored.truth()
     scores = np.zeros(truth.shape)
     chosen = []
     deciding_windows: dict[str, list[Item]] = {}
     seconds: Counter[str] = Counter()
-    for fold in each_fold(recipe, training, assigned):
-        by_window, ids = fold.predict_windows(), truth.index[fold.held]
-        scores[fold.held] = fold.test_windows.best(by_window)
-        deciding_windows |= {ids[row]: best for row, best in fold.test_windows.deciding(by_window)}
+    kept = KeptFolds(dataset, recipe, training)
+    for held in announced(assigned):
+        fold, ids = kept.scores(held), truth.index[held]
+        scoring = Scoring.of(recipe.at(fold.point) if fold.point else recipe, training, held)
+        scores[held] = scoring.by_row(fold.by_window)
+        deciding = scoring.windows.deciding(fold.by_window)
+        deciding_windows |= {ids[row]: best for row, best in deciding}
         chosen.append(fold.point)
-        seconds.update(fold.extractor.seconds)
+        seconds.update(fold.feature_seconds)
     return CrossValidation(
         truth=truth,
         predictions=pd.DataFrame(scores, truth.index, truth.columns),
@@ -150,6 +171,7 @@ def predict_folds(
         recipe=recipe,
         training=training,
         folds=pd.Series(assigned, truth.index, name="fold"),
+        is_soundscape=truth.index.isin(dataset.soundscapes.labelled if dataset.soundscapes else ()),
         chosen=chosen,
         feature_seconds=dict(seconds),
         deciding_windows=deciding_windows,
@@ -243,7 +265,7 @@ def export_features(result: CrossValidation, folder: PathLike, *, jobs: int | No
         for number, (name, point) in enumerate(
             zip(np.unique(result.folds), result.chosen, strict=True)
         ):
-            part = training.take(training.rows_without((result.folds == name).to_numpy()))
+            part = training.without((result.folds == name).to_numpy())
             stem = name if str(name).isalnum() else f"_{number}"
             features = _features(result.recipe.at(point), part, training.items)
             write(features, partial / f"fold-{stem}.csv")

@@ -1,6 +1,7 @@
 """Which recordings are held out together."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from mlsp._plumbing.choices import GroupBy, check_choice
 from mlsp._plumbing.errors import MlspError, some
 from mlsp.data.dataset import Dataset
 from mlsp.plugin.training import Training
+from mlsp.plugin.unlabelled import Unlabelled
 from mlsp.scoring.splits import make_folds
 
 log = logging.getLogger("mlsp")
@@ -33,6 +35,9 @@ def training_set(dataset: Dataset, group_by: GroupBy = "group") -> Training:
         if "site" not in dataset.holds():
             raise MlspError(f"{dataset.path} has no sites to group by.")
         names = [item.site or "" for item in items]
+        if dataset.soundscapes and training.groups is not None:  # Only its soundscapes have sites.
+            names = [name or group for name, group in zip(names, training.groups, strict=True)]
+        training = replace(training, unlabelled=Unlabelled(dataset, is_by_site=True))
     elif group_by == "file":
         names = [str(item.clip.path) if item.clip and item.clip.path else item.id for item in items]
     elif group_by == "group" and training.groups is not None:

@@ -12,17 +12,39 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlsp._plumbing.parallel import parallel_map, progress, workers
+from mlsp.data.dataset import Item
 from mlsp.models.base import Model
+from mlsp.plugin.batches import in_batches
 from mlsp.plugin.extractor import Extractor
 from mlsp.plugin.inputs import Inputs
 from mlsp.plugin.training import Training
 from mlsp.recipes.long_recordings import Windows
-from mlsp.recipes.pipeline import Pipeline, checked_scores, cut, fit_features, in_windows
+from mlsp.recipes.pipeline import Heard, Pipeline, cut, fit_features, rows_to_learn
 from mlsp.recipes.recipe import Recipe
-from mlsp.scoring.metrics.base import Metric
+from mlsp.recipes.smoothing import Smoothing
+from mlsp.scoring.decisions import as_judged
+from mlsp.scoring.metrics.base import chosen_metric
 from mlsp.scoring.splits import held_out, make_folds
 
 log = logging.getLogger("mlsp")
+
+
+class Scoring(NamedTuple):
+    """A fold's held-out recordings, and how their scores come from those of their windows."""
+
+    items: Sequence[Item]
+    windows: Windows
+    smoothing: Smoothing | None
+
+    @classmethod
+    def of(cls, recipe: Recipe, training: Training, held: np.ndarray) -> Scoring:
+        rule, items = recipe.long_recordings, training.scored.take(held).items
+        cutter = rule.cutter(training.without(held)) if rule else None
+        return cls(items, cut(cutter, items), recipe.smoothing)
+
+    def by_row(self, by_window: np.ndarray) -> np.ndarray:
+        best = self.windows.best(by_window)
+        return self.smoothing.applied(best, self.items) if self.smoothing else best
 
 
 class FoldFeatures(NamedTuple):
@@ -34,36 +56,56 @@ class FoldFeatures(NamedTuple):
     extractor: Extractor
     train: Inputs
     train_labels: np.ndarray
-    test: Inputs
-    test_windows: Windows
+    test: list[Heard]
+    scoring: Scoring
 
     def predict(self, model: Model | None = None, sets: Sequence[str] | None = None) -> np.ndarray:
         """Scores for the held-out rows from a fresh fit, on all feature sets or on some."""
-        return self.test_windows.best(self.predict_windows(model, sets))
+        return self.scoring.by_row(self.predict_windows(model, sets))
+
+    def predict_as(self, recipe: Recipe) -> np.ndarray:
+        """The same, for a recipe that differs only in its model or smoothing."""
+        scoring = self.scoring._replace(smoothing=recipe.smoothing)
+        return scoring.by_row(self.predict_windows(recipe.model))
 
     def predict_windows(
         self, model: Model | None = None, sets: Sequence[str] | None = None
     ) -> np.ndarray:
         """The same, before a long recording is given the best of its windows."""
         fitted = (model or self.model).clone().fit(self.train.only(sets), self.train_labels)
-        return checked_scores(fitted, self.test.only(sets), self.extractor)
+        return np.vstack(parallel_map(lambda part: part.scores(fitted, sets), self.test))
 
 
 def each_fold(
     recipe: Recipe, training: Training, folds: np.ndarray, *, quietly: bool = False
 ) -> Iterator[FoldFeatures]:
-    """Each fold's features. The labels of its held-out rows are never passed on."""
+    """Each fold's features."""
+    for held in held_out(folds) if quietly else announced(folds):
+        yield fold_features(recipe, training, held)
+
+
+def announced(folds: np.ndarray) -> Iterator[np.ndarray]:
+    """``held_out``, with a line for each fold."""
     for number, held in enumerate(held_out(folds), start=1):
-        if not quietly:
-            log.info("Fold %d of %d", number, len(np.unique(folds)))
-        rest = training.take(training.rows_without(held))
-        point = best_point(recipe, rest)
-        fixed = recipe.at(point) if point else recipe
-        cutter, rest = in_windows(fixed, rest)
-        extractor, train = fit_features(fixed, rest)
-        windows, labels = cut(cutter, training.scored.take(held).items), rest.labels.to_numpy()
-        test = extractor.transform(windows.items)
-        yield FoldFeatures(held, point, fixed.model, extractor, train, labels, test, windows)
+        log.info("Fold %d of %d", number, len(np.unique(folds)))
+        yield held
+
+
+def fold_features(recipe: Recipe, training: Training, held: np.ndarray) -> FoldFeatures:
+    """The labels of the held-out rows are never passed on."""
+    rest = training.without(held)
+    point = best_point(recipe, rest)
+    fixed = recipe.at(point) if point else recipe
+    rows = rows_to_learn(fixed, rest)[1]
+    extractor, train = fit_features(fixed, rows)
+    scoring = Scoring.of(fixed, training, held)
+    test = in_batches(
+        lambda batch: Heard.by(extractor, batch).without_samples(),
+        scoring.windows.items,
+        "Hearing held-out windows",
+    )
+    labels = rows.labels.to_numpy()
+    return FoldFeatures(held, point, fixed.model, extractor, train, labels, test, scoring)
 
 
 def fit_pipeline(recipe: Recipe, training: Training) -> Pipeline:
@@ -82,9 +124,10 @@ def best_point(recipe: Recipe, training: Training) -> dict[str, Any]:
     if len(truth) < 2 * recipe.grid_folds:
         return dict(points[0])
     folds = make_folds(truth, recipe.grid_folds, groups=groups, seed=recipe.seed or 0)
-    metric = Metric.build(recipe.grid_metric)
+    metric = chosen_metric(recipe.grid_metric)
     scores = scored.masked(grid_scores(candidates, training, folds))
-    return dict(points[metric.merit([metric.of(truth, found) for found in scores]).argmax()])
+    values = [metric.of(truth, as_judged(metric, truth, found, folds)) for found in scores]
+    return dict(points[metric.merit(values).argmax()])
 
 
 def grid_scores(candidates: Sequence[Recipe], training: Training, folds: np.ndarray) -> np.ndarray:
@@ -100,7 +143,7 @@ def grid_scores(candidates: Sequence[Recipe], training: Training, folds: np.ndar
     scores = np.zeros((len(candidates), *training.scored.labels.shape))
     count = len(sharing) * len(np.unique(folds))
     for members, fold in progress(steps, count, "Searching the grid"):
-        models = [candidates[index].model for index in members]
-        for index, predicted in zip(members, parallel_map(fold.predict, models), strict=True):
+        recipes = [candidates[index] for index in members]
+        for index, predicted in zip(members, parallel_map(fold.predict_as, recipes), strict=True):
             scores[index, fold.held] = predicted
     return scores

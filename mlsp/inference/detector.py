@@ -12,6 +12,8 @@ import pandas as pd
 
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.parallel import workers
+from mlsp.data.dataset import Dataset
+from mlsp.data.names import name_key
 from mlsp.inference.predicting import best_scores, items_of
 from mlsp.inference.scorers import SpeciesScorer
 
@@ -45,6 +47,11 @@ class Detector(Shown):
     def scorer(self) -> SpeciesScorer:
         """The model as ``map_windows`` runs it."""
         raise NotImplementedError
+
+    def numbers_of(self, dataset: Dataset) -> dict[str, int]:
+        """The data's species that it knows, each with the number of its score."""
+        own = {name_key(code): at for at, code in enumerate(self.species["species"])}
+        return {code: own[name_key(code)] for code in dataset.species if name_key(code) in own}
 
     def can_find(self, sample_rate: int) -> np.ndarray:
         """For each species, whether it is looked for in a recording at this rate."""

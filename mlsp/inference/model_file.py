@@ -30,12 +30,18 @@ from mlsp.recipes.pipeline import Pipeline
 log = logging.getLogger("mlsp")
 
 
+class _Decisions(BaseModel):
+    metric: str
+    thresholds: list[Annotated[float, Field(gt=0, lt=1)]]
+
+
 class _About(BaseModel):
     recipe_name: str
     sites: list[str]
     audio: list[str]
     not_learnt: list[str]
     lowest_sign_hz: list[float | None]
+    decisions: _Decisions | None = None
 
 
 class _Species(BaseModel):
@@ -127,7 +133,11 @@ def _load_saved(model: PathLike | bytes, files: list[Path], networks: list[Path]
         species = species.astype(
             dict.fromkeys(species.columns.drop(["species", "name", "positives"]), float)
         )
-        is_as_long = len(header["about"]["lowest_sign_hz"]) == len(species)
+        lists = (
+            header["about"]["lowest_sign_hz"],
+            header["about"].get("decisions", {}).get("thresholds", species),
+        )
+        is_as_long = all(len(each) == len(species) for each in lists)
         if list(species["species"]) != pipeline.species_ or not is_as_long:
             raise ValueError("its two lists of species differ")
         scores = {k: math.nan if v is None else v for k, v in header["scores"].items()}

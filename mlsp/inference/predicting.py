@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -14,16 +14,18 @@ import pandas as pd
 
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text
+from mlsp._plumbing.parallel import progress
 from mlsp.audio.clip import Clip
 from mlsp.audio.given import as_clip, one_by_one
 from mlsp.audio.windows import LONGEST_SHARE, is_too_short, stretches_to_score, tiles
 from mlsp.data.dataset import Dataset, Item
 from mlsp.inference.finding import find_files
 from mlsp.inference.scorers import Classifier
+from mlsp.plugin.batches import in_batches
 
 log = logging.getLogger("mlsp")
 
-_STRETCHES_AT_ONCE = 256
+_STRETCHES_AT_ONCE = 1024
 
 
 def items_of(audio: Any, sample_rate: int | None, site: str | None) -> list[Item]:
@@ -56,10 +58,11 @@ def best_scores(
     chosen = slice(None) if columns is None else columns
     species = pd.Index(classifier.species_)[chosen]
     scores = np.zeros((len(items), len(species)))
-    stretches = _stretches(items, trained_seconds)
+    stretches = _stretches(progress(items, len(items), "Scoring"), trained_seconds)
     while batch := list(islice(stretches, _STRETCHES_AT_ONCE)):
         rows, heard = zip(*batch, strict=True)
-        np.maximum.at(scores, list(rows), classifier.predict(heard).to_numpy()[:, chosen])
+        found = in_batches(lambda part: classifier.predict(part).to_numpy()[:, chosen], heard)
+        np.maximum.at(scores, list(rows), np.vstack(found))
     return pd.DataFrame(scores, pd.Index([item.id for item in items], name="id"), species)
 
 
@@ -72,7 +75,7 @@ def _spans(clip: Clip, trained_seconds: float) -> list[tuple[int, int]]:
     return stretches_to_score(start, end, frames=frames, window=end - start, trained=trained)
 
 
-def _stretches(items: Sequence[Item], trained_seconds: float) -> Iterator[tuple[int, Item]]:
+def _stretches(items: Iterable[Item], trained_seconds: float) -> Iterator[tuple[int, Item]]:
     slivers = []
     for row, item in enumerate(items):
         if (clip := item.clip) is None:

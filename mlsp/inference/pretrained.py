@@ -16,7 +16,7 @@ from mlsp._plumbing.component import Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import parallel_map
-from mlsp.data.dataset import Item
+from mlsp.data.dataset import Dataset, Item
 from mlsp.inference.detector import HOLDS_MOST_BIRDS, Detector
 from mlsp.inference.scorers import SpeciesScorer, Stretch
 from mlsp.networks.classes import Classes, read_classes
@@ -119,6 +119,9 @@ class NetworkModel(Detector):
     def credit(self) -> str:
         """Its makers and its licence, if they are known."""
         return self.located.known.credit() if self.located.known else ""
+
+    def numbers_of(self, dataset: Dataset) -> dict[str, int]:
+        return self.classes.of_species(dataset)
 
     def scorer(self) -> NetworkScorer:
         return NetworkScorer(self.classifier)

@@ -150,10 +150,13 @@ class KernelRidge(Model):
         points, landmarks = self._points(inputs, hide_own).astype(float), self.points_.astype(float)
         kernel: np.ndarray
         if self.gamma and self.softness:
-            products = np.minimum(self.gamma * points @ landmarks.T, _LARGEST_EXPONENT)
-            kernel = np.expm1(products) / math.expm1(min(self.gamma, _LARGEST_EXPONENT))
+            kernel = self.gamma * points @ landmarks.T
+            np.expm1(np.minimum(kernel, _LARGEST_EXPONENT, out=kernel), out=kernel)
+            kernel /= math.expm1(min(self.gamma, _LARGEST_EXPONENT))
         elif self.gamma:
-            kernel = np.exp(-self.gamma / 2 * squared_distances(points, landmarks))
+            kernel = squared_distances(points, landmarks)
+            kernel *= -self.gamma / 2
+            np.exp(kernel, out=kernel)
         else:
             kernel = points @ landmarks.T
         if self.categories_.size:

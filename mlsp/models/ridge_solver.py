@@ -23,6 +23,7 @@ class RidgeSolution:
 
     ``kernel`` is (recordings, landmarks), and ``landmarks`` are their rows in it. A target that
     is not ``known`` gets the value that the others predict for it, so that it pulls on nothing.
+    A float64 ``kernel`` is taken over and changed, as a copy would be among the largest arrays.
     """
 
     def __init__(
@@ -35,17 +36,13 @@ class RidgeSolution:
         sample_weight: np.ndarray | None = None,
     ) -> None:
         identity = np.eye(len(landmarks))
-        self.kernel = kernel.astype(float)
+        self.kernel = np.asarray(kernel, float)
         self.kernel[landmarks] += _JITTER * identity
         weight = 1.0 if sample_weight is None else sample_weight
         if len(landmarks) == len(kernel):
             self.influence = _inverse(self.kernel + penalty * identity / weight)
         else:
-            root = scipy.linalg.cholesky(self.kernel[landmarks], lower=True)
-            features = scipy.linalg.solve_triangular(root, self.kernel.T, lower=True)
-            weighted = features if sample_weight is None else features * weight
-            gram = weighted @ features.T + penalty * identity
-            self.influence = scipy.linalg.solve_triangular(root.T, _inverse(gram)) @ weighted
+            self.influence = _influence(self.kernel, landmarks, penalty, np.sqrt(weight))
         self.coefficients: np.ndarray = self.influence @ targets
         self.residuals = targets - self.kernel @ self.coefficients
         if known is not None:
@@ -69,14 +66,15 @@ class RidgeSolution:
     def _forget(self, unknown: np.ndarray) -> None:
         """Species with the same unknown rows share one low-rank update."""
         patterns, pattern_of = np.unique(unknown, axis=1, return_inverse=True)
+        changes = np.zeros(self.coefficients.shape)
         for number, pattern in enumerate(patterns.T):
             rows, species = np.flatnonzero(pattern), np.flatnonzero(pattern_of == number)
             if len(rows):
                 errors = self._errors_if_left_out(rows, self.residuals[np.ix_(rows, species)])
-                change = self.influence[:, rows] @ errors
-                self.coefficients[:, species] -= change
-                self.residuals[:, species] += self.kernel @ change
+                changes[:, species] = self.influence[:, rows] @ errors
                 self.residuals[np.ix_(rows, species)] -= errors
+        self.coefficients -= changes
+        self.residuals += self.kernel @ changes
 
     def held_out(self, queries: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Each training recording's scores from a fit without its unit."""
@@ -84,6 +82,21 @@ class RidgeSolution:
         for rows in rows_by_unit(units):
             scores[rows] += self.without(rows, queries[rows])
         return scores
+
+
+def _influence(
+    kernel: np.ndarray, landmarks: np.ndarray, penalty: float, root_weight: np.ndarray | float
+) -> np.ndarray:
+    """What turns targets into coefficients: (landmarks, recordings). It is built in one array."""
+    root = scipy.linalg.cholesky(kernel[landmarks], lower=True)
+    features: np.ndarray = scipy.linalg.solve_triangular(root, kernel.T, lower=True)
+    features *= root_weight
+    gram = features @ features.T + penalty * np.eye(len(landmarks))
+    features *= root_weight
+    mixing = scipy.linalg.solve_triangular(root.T, _inverse(gram))
+    for first in range(0, len(kernel), LANDMARKS):
+        features[:, first : first + LANDMARKS] = mixing @ features[:, first : first + LANDMARKS]
+    return features
 
 
 def _inverse(positive_definite: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from mlsp.data.dataset import Dataset
 from mlsp.plugin.recording import Recording
 from mlsp.plugin.transformer import Transformer
 
-_NEEDS = ("audio", "bags", "site", "site-table", "tables")
+_NEEDS = ("audio", "bags", "site", "site-table", "position", "tables")
 
 
 class Plugin(Transformer):

@@ -30,6 +30,10 @@ class Recording(Item):
         Where it was made.
     bag, mask, tables, site_table : optional
         Its stored segments, painted mask, precomputed features and the table of sites.
+    position : tuple of float, optional
+        Its latitude and longitude, in degrees.
+    month : int, optional
+        When it was made, from 1 to 12.
     segmenter : optional
         What ``instances`` and ``boxes`` find segments with.
 

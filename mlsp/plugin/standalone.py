@@ -22,6 +22,7 @@ _FROM_A_DATA_SET = {
     "bags": lambda item: item.bag or item.clip,
     "site": lambda item: item.site,
     "site-table": lambda item: item.site_table is not None,
+    "position": lambda item: item.position,
     "tables": lambda item: item.tables,
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mlsp.data.dataset import Dataset, Item
+from mlsp.plugin.unlabelled import Unlabelled
 from mlsp.scoring.splits import joined_groups
 
 
@@ -29,6 +30,7 @@ class Training:
     sample_weight: np.ndarray | None = None
     families: np.ndarray | None = None
     training_only: np.ndarray | None = None
+    unlabelled: Unlabelled | None = None
 
     @classmethod
     def of(cls, dataset: Dataset) -> Training:
@@ -40,6 +42,7 @@ class Training:
             sample_weight=None if given_weight is None else given_weight[ids].to_numpy(float),
             families=pd.factorize(ids.map(dataset.original_of))[0] if dataset.copy_of else None,
             training_only=ids.isin(dataset.training_only) if dataset.training_only else None,
+            unlabelled=Unlabelled(dataset),
         )
         return training.grouped_by(None if dataset.groups is None else list(dataset.groups[ids]))
 
@@ -103,6 +106,39 @@ class Training:
             rows_of(self.sample_weight, rows),
             rows_of(self.families, rows),
             rows_of(self.training_only, rows),
+            self.unlabelled,
+        )
+
+    def without(self, held: np.ndarray) -> Training:
+        """All that may be learnt from while some scored rows are held out."""
+        rest = self.take(self.rows_without(held))
+        if self.unlabelled is None:
+            return rest
+        held_items = self.scored.take(held).items
+        return replace(rest, unlabelled=self.unlabelled.while_holding_out(held_items))
+
+    def joined(self, other: Training) -> Training:
+        """These rows and then the other's, to be fitted on. No group or family spans the two."""
+        parts = self, other
+
+        def numbered(*groupings: np.ndarray | None) -> np.ndarray:
+            own, theirs = (
+                np.arange(len(part.items)) if grouping is None else grouping
+                for part, grouping in zip(parts, groupings, strict=True)
+            )
+            return np.append(own, theirs + own.max() + 1)
+
+        known = [np.ones(p.labels.shape, bool) if p.known is None else p.known for p in parts]
+        counts = [
+            np.ones(len(p.items)) if p.sample_weight is None else p.sample_weight for p in parts
+        ]
+        return Training(
+            [*self.items, *other.items],
+            pd.concat([self.labels, other.labels]),
+            numbered(self.groups, other.groups),
+            None if all(part.known is None for part in parts) else np.vstack(known),
+            None if all(part.sample_weight is None for part in parts) else np.concatenate(counts),
+            numbered(self.families, other.families),
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,18 @@ import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 
 from mlsp._plumbing.component import Component
+from mlsp._plumbing.files import file_digest
+from mlsp._plumbing.parallel import parallel_map
+from mlsp._plumbing.plugin_files import blaming
+from mlsp.audio import memo
 from mlsp.audio.windows import LONGEST_SHARE, tiles
 from mlsp.data.dataset import Item
 from mlsp.models.ridge_solver import rows_by_unit
 from mlsp.plugin.base import Plugin
-from mlsp.plugin.extractor import Extractor
+from mlsp.plugin.batches import in_decoded_batches
+from mlsp.plugin.recording import Recording
 from mlsp.plugin.training import Training, rows_of
+from mlsp.scoring.splits import within_budget
 
 _PENALTY = 0.3
 _SHARE_OF_BEST = 0.5  # Of a recording's best score, which a window must reach to be kept.
@@ -51,11 +58,12 @@ class Cutter(Component):
 
     def cut(self, items: Sequence[Item]) -> Windows:
         """A window that someone chose, as by annotating it, stays as it is."""
-        parts = [self._windows(item) for item in items]
+        parts = [self.windows(item) for item in items]
         owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         return Windows([window for part in parts for window in part], owners)
 
-    def _windows(self, item: Item) -> list[Item]:
+    def windows(self, item: Item) -> list[Item]:
+        """One recording's."""
         clip = item.clip
         if clip is None or clip.end is not None or clip.seconds <= self.longest:
             return [item]
@@ -71,6 +79,7 @@ class LongRecordings(Component):
 
     A recording is long above ``longest`` seconds. If most are, windows have ``seconds``. If not,
     they are as long as the median clip. They are compared by the embedding ``chosen_by``.
+    Past ``most`` windows in all, the species take turns, each offering its recordings' best first.
     """
 
     family = "long_recordings"
@@ -80,6 +89,7 @@ class LongRecordings(Component):
     longest: PositiveFloat = 15.0
     seconds: PositiveFloat = 5.0
     keep: PositiveInt = 12
+    most: PositiveInt = 20_000
 
     def validate(self) -> str | None:
         if self.chosen_by.needs != ("audio",) or type(self.chosen_by).measure is Plugin.measure:
@@ -105,15 +115,18 @@ class LongRecordings(Component):
         if len(windows.items) == len(training.items):
             return training
         labels = training.labels.to_numpy()
-        points = self._points(windows, sample_rate)
-        coefficients = _ridge(points, labels)
-        chosen = [
-            self._chosen(own, coefficients, present)
-            for own, present in zip(points, labels, strict=True)
+        embeddings = self._embeddings(training.items, windows, sample_rate)
+        lengths = np.concatenate([np.linalg.norm(own, axis=1) for own in embeddings])
+        softened = partial(_softened, usual_length=float(np.median(lengths)))
+        coefficients = _ridge([softened(own).mean(axis=0) for own in embeddings], labels)
+        ranked = [
+            self._ranked(softened(own), coefficients, present)
+            for own, present in zip(embeddings, labels, strict=True)
         ]
-        is_kept, is_sure = (np.concatenate(part) for part in zip(*chosen, strict=True))
-        items = [item for item, kept in zip(windows.items, is_kept, strict=True) if kept]
-        owners, is_sure = windows.owners[is_kept], is_sure[is_kept]
+        ranks, is_sure = (np.concatenate(part) for part in zip(*ranked, strict=True))
+        kept = self._kept(training, windows.owners, ranks, is_sure)
+        items = [windows.items[row] for row in kept]
+        owners, is_sure = windows.owners[kept], is_sure[kept]
         known = is_sure if training.known is None else is_sure & training.known[owners]
         families = owners if training.families is None else training.families[owners]
         sample_weight = rows_of(training.sample_weight, owners)
@@ -130,42 +143,72 @@ class LongRecordings(Component):
             rows_of(training.training_only, owners),
         )
 
-    def _points(self, windows: Windows, sample_rate: int | None) -> list[np.ndarray]:
-        """For each recording, its windows' embeddings. Faint ones stay short."""
-        unlabelled = Training(windows.items, pd.DataFrame(index=range(len(windows.items))))
-        plugins = {self.chosen_by.name: self.chosen_by.clone()}
-        points = (
-            Extractor()
-            .fit(unlabelled, plugins, segmenter=None, sample_rate=sample_rate, seed=0)
-            .matrix()
-        )
-        lengths = np.linalg.norm(points, axis=1, keepdims=True)
-        points /= np.hypot(lengths, np.median(lengths)) + 1e-9
-        return np.split(points, np.flatnonzero(np.diff(windows.owners)) + 1)
+    def _embeddings(
+        self, items: Sequence[Item], windows: Windows, sample_rate: int | None
+    ) -> list[np.ndarray]:
+        """For each recording, those of its windows. They are one entry in the cache."""
+        plugin = self.chosen_by.clone()
+        settings = plugin.cache_key(), [file_digest(file) for file in plugin.files()]
 
-    def _chosen(
+        def measured(batch: Sequence[Item]) -> np.ndarray:
+            with blaming(plugin):
+                rows = [plugin.measured(Recording(w.id, w.audio.at(sample_rate))) for w in batch]
+            return np.nan_to_num(np.array(rows, np.float32).reshape(len(batch), -1))
+
+        def of_recording(task: tuple[Item, np.ndarray]) -> np.ndarray:
+            own = [windows.items[row] for row in task[1]]
+            if len(own) == 1:
+                return measured(own)
+            return memo.remember(
+                task[0].audio.at(sample_rate),
+                f"windows {len(own)} {own[0].audio.seconds} {settings}",
+                lambda: np.vstack(in_decoded_batches(measured, own)),
+                disk=plugin.is_built_in(),
+            )
+
+        tasks = list(zip(items, rows_by_unit(windows.owners), strict=True))
+        return parallel_map(of_recording, tasks, "Choosing windows")
+
+    def _ranked(
         self, points: np.ndarray, coefficients: np.ndarray, present: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Which of one recording's windows to keep, and which of its labels hold in each."""
+        """Each of one recording's windows: its best rank, and which of the labels hold in it."""
         is_sure = np.ones((len(points), len(present)), bool)
         if len(points) == 1:
-            return np.ones(1, bool), is_sure
+            return np.zeros(1), is_sure
         if not present.any():  # Those most likely to be taken for something teach most.
-            return self._top((points @ coefficients).max(axis=1)), is_sure
+            return _ranks((points @ coefficients).max(axis=1)), is_sure
         scores = points @ coefficients[:, present]
         best = scores.max(axis=0)
-        is_like = scores >= np.minimum(_SHARE_OF_BEST * best, best)
-        is_sure[:, present] = is_like
-        return (self._top(scores) & is_like).any(axis=1), is_sure
+        is_sure[:, present] = is_like = scores >= np.minimum(_SHARE_OF_BEST * best, best)
+        return np.where(is_like, _ranks(scores), np.inf).min(axis=1), is_sure
 
-    def _top(self, scores: np.ndarray) -> np.ndarray:
-        ranks = np.argsort(np.argsort(-scores, axis=0, kind="stable"), axis=0)
-        return np.asarray(ranks < self.keep)
+    def _kept(
+        self, training: Training, owners: np.ndarray, ranks: np.ndarray, is_sure: np.ndarray
+    ) -> np.ndarray:
+        """The numbers of the windows to learn from. Those that someone chose all stay."""
+        is_chosen = np.array([item.audio.end is not None for item in training.items])[owners]
+        offered = np.flatnonzero((ranks < self.keep) & ~is_chosen)
+        if training.sample_weight is not None:  # At one rank, the heavier rows come first.
+            ranks = ranks + 1 / (1 + training.sample_weight[owners])
+        labels = training.labels.to_numpy()[owners[offered]] & is_sure[offered]
+        taken = offered[within_budget(labels, ranks[offered], self.most)]
+        return np.union1d(taken, np.flatnonzero(is_chosen))
 
 
-def _ridge(points: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
+def _ranks(scores: np.ndarray) -> np.ndarray:
+    return np.argsort(np.argsort(-scores, axis=0, kind="stable"), axis=0)
+
+
+def _softened(embeddings: np.ndarray, usual_length: float) -> np.ndarray:
+    """Near unit length, but faint ones stay short."""
+    lengths = np.linalg.norm(embeddings, axis=1, keepdims=True)
+    return np.asarray(embeddings / (np.hypot(lengths, usual_length) + 1e-9))
+
+
+def _ridge(recordings: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
     """Coefficients (columns, species) for what a species' recordings have, and the others lack."""
-    means = np.array([own.mean(axis=0) for own in points], float)
+    means = np.array(recordings, float)
     means /= np.linalg.norm(means, axis=1, keepdims=True) + 1e-9
     means -= means.mean(axis=0)  # What all recordings hold is no species' own.
     gram = means.T @ means + (_PENALTY * np.square(means).sum(axis=1).mean() + 1e-9) * np.eye(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
-from typing import Self
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,13 +15,47 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Item
 from mlsp.models.base import Model
+from mlsp.plugin.batches import in_batches
 from mlsp.plugin.extractor import Extractor
 from mlsp.plugin.inputs import Inputs
 from mlsp.plugin.training import Training
 from mlsp.recipes.long_recordings import Cutter, Windows
 from mlsp.recipes.recipe import Recipe
+from mlsp.recipes.smoothing import Smoothing
 
-_RECORDINGS_AT_ONCE = 1024
+log = logging.getLogger("mlsp")
+
+
+class Heard(NamedTuple):
+    """The features of some recordings, and which of them are digital silence."""
+
+    inputs: Inputs
+    is_silent: list[bool]
+
+    @classmethod
+    def by(cls, extractor: Extractor, items: Sequence[Item]) -> Heard:
+        inputs = extractor.transform(items)
+        reads_audio = bool(extractor.sample_rate_)
+        is_silent = [reads_audio and each.audio.is_silent() for each in inputs.recordings]
+        return cls(inputs, is_silent)
+
+    def without_samples(self) -> Heard:
+        """The same, to be kept for long: audio that a file holds is let go."""
+        recordings = [
+            replace(each, clip=replace(each.clip, decoded=None))
+            if each.clip and each.clip.path
+            else each
+            for each in self.inputs.recordings
+        ]
+        return self._replace(inputs=replace(self.inputs, recordings=recordings))
+
+    def scores(self, model: Model, sets: Sequence[str] | None = None) -> np.ndarray:
+        """The model's scores, but 0 for digital silence, which training seldom shows it."""
+        scores = model.predict(self.inputs.only(sets))
+        if np.isnan(scores).any():
+            raise MlspError(f"The model {model.name!r} gives scores that are not numbers.")
+        scores[self.is_silent] = 0
+        return scores
 
 
 class Pipeline(Component):
@@ -28,29 +64,64 @@ class Pipeline(Component):
     family = "pipeline"
     name = "pipeline"
 
+    smoothing_: Smoothing | None = None
+
     def fit(self, recipe: Recipe, training: Training, point: dict[str, object]) -> Self:
         """Fit a resolved recipe, at a point of its grid if it has one."""
         fixed = recipe.at(point) if point else recipe
-        self.chosen_, self.species_ = point, list(training.labels.columns)
+        self.chosen_, self.smoothing_ = point, fixed.smoothing
         with workers():
-            self.cutter_, training = in_windows(fixed, training)
-            self.extractor_, inputs = fit_features(fixed, training)
-            self.model_ = fixed.model.clone().fit(inputs, training.labels.to_numpy())
+            return self._fit_rows(fixed, *rows_to_learn(fixed, training))
+
+    def _fit_rows(self, recipe: Recipe, cutter: Cutter | None, rows: Training) -> Self:
+        self.cutter_, self.species_ = cutter, list(rows.labels.columns)
+        self.extractor_, inputs = fit_features(recipe, rows)
+        self.model_ = recipe.model.clone().fit(inputs, rows.labels.to_numpy())
         return self
 
     def predict(self, items: Sequence[Item]) -> pd.DataFrame:
         """Scores by recording id and species. A long recording gets its windows' best."""
+
+        def scored(batch: Sequence[Item]) -> np.ndarray:
+            return Heard.by(self.extractor_, batch).scores(self.model_)
+
         ids, windows = pd.Index([item.id for item in items], name="id"), cut(self.cutter_, items)
-        items, scores = windows.items, [np.zeros((0, len(self.species_)))]
         with workers():
-            for first in range(0, len(items), _RECORDINGS_AT_ONCE):
-                inputs = self.extractor_.transform(items[first : first + _RECORDINGS_AT_ONCE])
-                scores.append(checked_scores(self.model_, inputs, self.extractor_))
-        return pd.DataFrame(windows.best(np.vstack(scores)), ids, self.species_)
+            scores = in_batches(scored, windows.items, "Scoring windows")
+        by_window = np.vstack([np.zeros((0, len(self.species_))), *scores])
+        return pd.DataFrame(windows.best(by_window), ids, self.species_)
+
+    def smoothed(self, scores: pd.DataFrame, items: Sequence[Item]) -> pd.DataFrame:
+        """Scores of windows that were predicted together, after any smoothing."""
+        if self.smoothing_ is None:
+            return scores
+        return pd.DataFrame(
+            self.smoothing_.applied(scores.to_numpy(), items), scores.index, scores.columns
+        )
 
     def fitted_parts(self) -> list[Component]:
         """The plugins, any segmenter, and the model."""
         return [*self.extractor_.fitted_parts(), self.model_]
+
+
+def rows_to_learn(recipe: Recipe, training: Training) -> tuple[Cutter | None, Training]:
+    """``in_windows``, with any pseudo-labels from a model that was fitted on just those rows."""
+    cutter, rows = in_windows(recipe, training)
+    if not ((rule := recipe.pseudo_labels) and training.unlabelled):
+        return cutter, rows
+    windows = rule.windows(
+        training.unlabelled, lambda item: cut(cutter, [item]).items, recipe.seed or 0
+    )
+    if not windows:
+        return cutter, rows
+    scores = Pipeline()._fit_rows(recipe, None, rows).predict(windows)
+    guessed = rule.guessed(windows, scores, can_weigh=_can_weigh(recipe))
+    log.info("Pseudo-labelled %d of %d windows", len(guessed.items), len(windows))
+    return cutter, rows.joined(guessed) if guessed.items else rows
+
+
+def _can_weigh(recipe: Recipe) -> bool:
+    return all(model.handles_sample_weight() for model in recipe.model.walk())
 
 
 def in_windows(recipe: Recipe, training: Training) -> tuple[Cutter | None, Training]:
@@ -58,8 +129,8 @@ def in_windows(recipe: Recipe, training: Training) -> tuple[Cutter | None, Train
     if (rule := recipe.long_recordings) is None:
         return None, training
     cutter = rule.cutter(training)
-    can_weigh = all(model.handles_sample_weight() for model in recipe.model.walk())
-    return cutter, rule.learnable(training, cutter, recipe.sample_rate, can_weigh=can_weigh)
+    rows = rule.learnable(training, cutter, recipe.sample_rate, can_weigh=_can_weigh(recipe))
+    return cutter, rows
 
 
 def cut(cutter: Cutter | None, items: Sequence[Item]) -> Windows:
@@ -78,13 +149,3 @@ def fit_features(recipe: Recipe, training: Training) -> tuple[Extractor, Inputs]
         seed=recipe.seed or 0,
     )
     return extractor, inputs
-
-
-def checked_scores(model: Model, inputs: Inputs, extractor: Extractor) -> np.ndarray:
-    """The model's scores, but 0 for digital silence, which training seldom shows it."""
-    scores = model.predict(inputs)
-    if np.isnan(scores).any():
-        raise MlspError(f"The model {model.name!r} gives scores that are not numbers.")
-    if extractor.sample_rate_:
-        scores[[recording.audio.is_silent() for recording in inputs.recordings]] = 0
-    return scores

@@ -24,6 +24,8 @@ from mlsp.plugin.inputs import is_named
 from mlsp.recipes import dotted
 from mlsp.recipes.feature_sets import FeatureChoice, feature_set, named_sets, shared_front_end
 from mlsp.recipes.long_recordings import LongRecordings
+from mlsp.recipes.pseudo_labels import PseudoLabels
+from mlsp.recipes.smoothing import Smoothing
 from mlsp.scoring.metrics.base import DEFAULT_METRIC, Metric
 
 _MOST_GRID_POINTS = 1000
@@ -41,10 +43,12 @@ class _Document(BaseModel):
     front_end: Any = None
     segmenter: Any = None
     long_recordings: Any = None
+    pseudo_labels: Any = None
+    smoothing: Any = None
     features: dict[str, dict[str, Any]] | list[str] = {}
     model: Any
     grid: dict[str, Any] = {}
-    grid_metric: str = DEFAULT_METRIC
+    grid_metric: str | None = None
     grid_folds: Annotated[int, Field(ge=2)] = 3
 
 
@@ -74,10 +78,12 @@ class Recipe:
         What finds the segments of bags.
     long_recordings : optional
         How to learn from windows of long recordings. By default, each is one clip.
+    pseudo_labels, smoothing : optional
+        Whether to learn from unlabelled audio, and to average the scores of neighbouring windows.
     grid : dict
         Values to try, by dotted paths such as ``model.c``.
-    grid_metric : str
-        The metric that chooses among them.
+    grid_metric : str, optional
+        The metric that chooses among them. By default, the layout's, or else micro-AUC.
     grid_folds : int
         The folds that they are tried in.
     path : pathlib.Path, optional
@@ -102,11 +108,13 @@ class Recipe:
     front_end: FrontEnd | None = None
     segmenter: Segmenter | None = None
     grid: dict[str, list[Any]] = field(default_factory=dict)
-    grid_metric: str = DEFAULT_METRIC
+    grid_metric: str | None = None
     grid_folds: int = 3
     path: Path | None = None
     is_saved: bool = False
     long_recordings: LongRecordings | None = None
+    pseudo_labels: PseudoLabels | None = None
+    smoothing: Smoothing | None = None
 
     @classmethod
     def from_spec(cls, spec: Mapping[str, Any], name: str = "custom") -> "Recipe":
@@ -131,7 +139,9 @@ class Recipe:
             plugins=tuple(map(Path, document.plugins)),
             front_end=front_end,
             segmenter=Segmenter.build(document.segmenter) if document.segmenter else None,
-            long_recordings=_long_recordings(document.long_recordings),
+            long_recordings=_option(LongRecordings, document.long_recordings),
+            pseudo_labels=_option(PseudoLabels, document.pseudo_labels),
+            smoothing=_option(Smoothing, document.smoothing),
             grid=dict(dotted.flattened(document.grid)),
             **document.model_dump(
                 include={"description", "seed", "sample_rate", "grid_metric", "grid_folds"}
@@ -148,11 +158,13 @@ class Recipe:
             "plugins": [str(path) for path in self.plugins],
             "seed": self.seed,
             "sample_rate": self.sample_rate,
-            "grid_metric": self.grid_metric,
+            "grid_metric": self.grid_metric or DEFAULT_METRIC,
             "grid_folds": self.grid_folds,
             "front_end": front_end and front_end.spec(),
             "segmenter": self.segmenter and self.segmenter.spec(),
             "long_recordings": self.long_recordings and self.long_recordings.spec(),
+            "pseudo_labels": self.pseudo_labels and self.pseudo_labels.spec(),
+            "smoothing": self.smoothing and self.smoothing.spec(),
             "features": {
                 key: _set_spec(plugin, front_end) for key, plugin in self.features.items()
             },
@@ -184,9 +196,11 @@ class Recipe:
         return any(_inherited(plugin, front_end) for plugin in self.features.values())
 
     def features_key(self) -> str:
-        """Equal for recipes that differ only in their model."""
+        """Equal for recipes that differ only in their model or smoothing."""
         sets = {key: plugin.cache_key() for key, plugin in self.features.items()}
-        others = [part and part.cache_key() for part in (self.segmenter, self.long_recordings)]
+        teacher = self.pseudo_labels and self.model  # It chooses the rows to learn from.
+        parts = self.segmenter, self.long_recordings, self.pseudo_labels, teacher
+        others = [part and part.cache_key() for part in parts]
         return repr((self.sample_rate, self.seed, others, sets))
 
     def files(self) -> list[Path]:
@@ -241,6 +255,11 @@ class Recipe:
         features = {key: plugin for key, plugin in self.features.items() if model.sees(key)}
         return self.without_grid_of("model")._changed(features=features, model=model)
 
+    def without(self, option: str) -> "Recipe":
+        """The recipe with one of its tables, such as ``smoothing``, turned off."""
+        turned_off: dict[str, Any] = {option: None}
+        return replace(self, **turned_off).without_grid_of(option)
+
     def without_grid_of(self, *parts: str) -> "Recipe":
         """The recipe without the grid's paths into these parts."""
         starts = tuple(f"{part}." for part in parts)
@@ -292,7 +311,7 @@ class Recipe:
         return recipe
 
     def _check(self) -> None:
-        Metric.lookup(self.grid_metric)
+        Metric.lookup(self.grid_metric or DEFAULT_METRIC)
         for model in self.model.walk():
             for name in model.features or ():
                 known = is_named(name, self.features) or "*" in name or name in self.features
@@ -315,10 +334,11 @@ class Recipe:
                 self.at({path: value})
 
 
-def _long_recordings(table: Any) -> LongRecordings | None:
-    if isinstance(table, Mapping):
-        table = {"name": LongRecordings.name, **table}
-    return LongRecordings.build(table) if table else None
+def _option[Option: Component](kind: type[Option], table: Any) -> Option | None:
+    """An empty table, or true, turns it on."""
+    if table is True or isinstance(table, Mapping):
+        table = {"name": kind.name, **({} if table is True else table)}
+    return kind.build(table) if table else None
 
 
 def _inherited(plugin: Plugin, front_end: FrontEnd | None) -> list[str]:

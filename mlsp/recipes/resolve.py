@@ -13,18 +13,20 @@ from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.plugin_files import classes_from, files_defining
 from mlsp.bags.supervised import DEFAULT_SEGMENTER, PixelForest
 from mlsp.data.dataset import Dataset, analysis_rate
-from mlsp.data.load import Data, load_dataset
+from mlsp.data.load import Data, layout_of, load_dataset
 from mlsp.models.base import Model
 from mlsp.networks.user import NetworkUser
 from mlsp.plugin.base import Plugin
+from mlsp.plugin.unlabelled import Unlabelled
 from mlsp.recipes.feature_sets import FeatureChoice, leading_plugins, named_sets
 from mlsp.recipes.files import RecipeLike, load_recipe
 from mlsp.recipes.recipe import Recipe
+from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 log = logging.getLogger("mlsp")
 
 Features = FeatureChoice | None
-_OPTIONAL = {"site": "no sites", "site-table": "no sites.csv"}
+_OPTIONAL = {"site": "no sites", "site-table": "no sites.csv", "position": "no positions"}
 
 
 def load_and_resolve(
@@ -51,12 +53,14 @@ def resolve_recipe(
     features: Features = None,
     plugins: Iterable[PathLike] = (),
     weights: PathLike | None = None,
+    metric: str | Metric | None = None,
     seed: int | None = None,
 ) -> Recipe:
     """The recipe to run on a data set, with nothing left to decide.
 
     With no recipe, the default for what the data holds is taken. Site features are left out of
-    data that has no sites. ``weights`` goes to every plugin that takes a network.
+    data that has no sites. ``weights`` goes to every plugin that takes a network, and
+    ``metric`` to any grid.
     """
     labels = dataset.all_labels()
     if not labels.any(axis=None):
@@ -75,15 +79,36 @@ def resolve_recipe(
     if chosen.sample_rate and not uses_audio and not features:
         log.warning("sample_rate does nothing, as the recipe %s reads no audio here.", chosen.name)
     rate = chosen.sample_rate or analysis_rate(dataset.items_of(labels.index))
-    # Stored bags and tables describe whole recordings, and so do masks.
-    if not uses_audio or chosen.needs() & {"bags", "tables"}:
-        chosen = replace(chosen, long_recordings=None).without_grid_of("long_recordings")
+    chosen = _with_options(chosen, dataset, bool(uses_audio))
+    if chosen.grid:
+        named = chosen_metric(metric, chosen.grid_metric, layout_of(dataset).metric)
+        chosen = replace(chosen, grid_metric=named.name)
     return replace(
         chosen,
         plugins=_plugin_files(chosen),
         sample_rate=rate if uses_audio else None,
         seed=next(value for value in (seed, chosen.seed, 0) if value is not None),
     )
+
+
+def _with_options(recipe: Recipe, dataset: Dataset, uses_audio: bool) -> Recipe:
+    """The recipe with only those of its optional tables that the data gives work to."""
+    needs = recipe.needs()
+    is_whole = "tables" in needs or (  # These describe whole recordings, and cannot be cut.
+        "bags" in needs and any(item.bag or item.mask for item in dataset.items)
+    )
+    if is_whole or not uses_audio:
+        recipe = recipe.without("long_recordings")
+    elif dataset.soundscapes and not recipe.long_recordings:
+        recipe = replace(recipe, long_recordings=load_recipe("soundscapes").long_recordings)
+    has_windows = any(item.clip and item.clip.end is not None for item in dataset.items)
+    if recipe.smoothing and not (has_windows or dataset.soundscapes):
+        log.warning("The [smoothing] does nothing, as the data has no windows of longer files.")
+        recipe = recipe.without("smoothing")
+    if recipe.pseudo_labels and not Unlabelled(dataset).items:
+        log.warning("The [pseudo_labels] do nothing, as the data has no unlabelled recordings.")
+        recipe = recipe.without("pseudo_labels")
+    return recipe
 
 
 def _as_asked(
@@ -171,7 +196,8 @@ def _plugin_files(recipe: Recipe) -> tuple[Path, ...]:
 
 def _default(holds: set[str], has_features: bool, has_model: bool, has_network: bool) -> str:
     if "audio" in holds:
-        return "audio-embedding" if has_network else "audio"
+        name = "soundscapes" if "soundscapes" in holds else "audio"
+        return f"{name}-embedding" if has_network else name
     if "bags" in holds and not has_features:
         return "baseline" if has_model else "bags"  # The default for bags has no features to lend.
     return "tables"
@@ -198,8 +224,9 @@ def _available(sets: dict[str, Plugin], holds: set[str]) -> dict[str, Plugin]:
             key for key, plugin in sets.items() if need in plugin.needs and need not in holds
         ]
         if left_out:
+            kind = "features" if need == "position" else "site features"
             log.warning(
-                "The data has %s, so these site features are left out: %s.", lack, some(left_out)
+                "The data has %s, so these %s are left out: %s.", lack, kind, some(left_out)
             )
         sets = {key: plugin for key, plugin in sets.items() if key not in left_out}
     return sets

@@ -9,11 +9,16 @@ import numpy as np
 from scipy.special import expit, logit
 
 from mlsp.scoring.curves import THRESHOLD
-from mlsp.scoring.metrics.base import Metric
+from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 _LEVELS_TRIED = 24
 _MOST_CELLS = 500_000
 _EDGE = 1e-9
+
+
+def deciding_metric(*choices: str | Metric | None) -> Metric:
+    """The first that is given, or else row F1. Decisions that suit an AUC report far too much."""
+    return chosen_metric(*choices, "row_f1")
 
 
 def tuned_thresholds(metric: Metric, truth: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -22,7 +27,7 @@ def tuned_thresholds(metric: Metric, truth: np.ndarray, scores: np.ndarray) -> n
     A free one for each species would fit noise. So either all share one, or its odds are in
     proportion to each species' frequency, which suits a mean over species.
     """
-    rows = np.random.default_rng(0).permutation(len(truth))[: _MOST_CELLS // truth.shape[1]]
+    rows = sampled_rows(truth)
     scores = scores[rows]
     truth, unknown = truth[rows] & ~np.isnan(scores), np.where(np.isnan(scores), np.nan, 0)
     options = [np.full(truth.shape[1], THRESHOLD)]
@@ -36,8 +41,14 @@ def tuned_thresholds(metric: Metric, truth: np.ndarray, scores: np.ndarray) -> n
     return np.clip(options[int(metric.merit(values).argmax())], _EDGE, 1 - _EDGE)
 
 
+def sampled_rows(truth: np.ndarray) -> np.ndarray:
+    """All the rows, or of very many, enough to tune a few numbers on."""
+    return np.random.default_rng(0).permutation(len(truth))[: _MOST_CELLS // truth.shape[1]]
+
+
 def centred(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
     """Scores with their odds scaled, so that each species' threshold falls on 0.5."""
+    thresholds = np.clip(thresholds, _EDGE, 1 - _EDGE)
     above = scores * (1 - thresholds)
     return np.asarray(above / (above + (1 - scores) * thresholds))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -44,7 +45,7 @@ class Evaluation(Shown):
     @cached_property
     def per_species(self) -> pd.DataFrame:
         """Each species' count of positives, AUC and average precision."""
-        truth, scores = self._arrays
+        truth, scores = self.arrays
         columns = zip(self.truth.columns, truth.T, scores.T, strict=True)
         rows = [(name, y.sum(), micro_auc(y, s), average_precision(y, s)) for name, y, s in columns]
         return pd.DataFrame(rows, columns=["species", "positives", "auc", "average_precision"])
@@ -57,11 +58,11 @@ class Evaluation(Shown):
 
     def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
         """The truth and the scores, as a metric is given them."""
-        return self._arrays
+        return self.arrays
 
     def roc_curve(self) -> pd.DataFrame:
         """The pooled ROC curve."""
-        return roc_curve(*self._arrays)
+        return roc_curve(*self.arrays)
 
     def headline(self) -> str:
         """The chosen metric and its interval, in a sentence."""
@@ -72,7 +73,8 @@ class Evaluation(Shown):
         return self.headline(), [pd.DataFrame([self.scores], ["score"]), self.per_species]
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The truth, and the scores with NaN where it is unknown."""
         present, scores = judged(self.truth, self.predictions)
         return present.to_numpy(bool), scores.to_numpy(float)
 
@@ -88,7 +90,7 @@ class OutOfFold(Evaluation):
     is_soundscape: np.ndarray
 
     def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
-        truth, scores = self._arrays
+        truth, scores = self.arrays
         return truth, as_judged(metric, truth, scores, self.folds.to_numpy())
 
     def on_soundscapes(self) -> OutOfFold:
@@ -105,8 +107,20 @@ class OutOfFold(Evaluation):
 
     def thresholds(self) -> pd.Series:
         """Each species' threshold that is best for the metric, on the rows most like the test."""
-        tuned = tuned_thresholds(self.metric, *self.on_soundscapes()._arrays)
+        tuned = tuned_thresholds(self.metric, *self.on_soundscapes().arrays)
         return pd.Series(tuned, self.truth.columns)
+
+
+def paired_table(results: Sequence[Evaluation], against: int = 0) -> pd.DataFrame:
+    """Each result's score, and its change from one of them, on the same resamples of their rows."""
+    first = results[0]
+    draws = bootstrap_draws(len(first.truth), first.groups, RESAMPLES, seed=0)
+    resampled = [first.metric.resampled(*each.arrays_for(first.metric), draws) for each in results]
+    rows = [
+        (each.value, each.value - results[against].value, *interval(values - resampled[against]))
+        for each, values in zip(results, resampled, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["score", "change", "change_low", "change_high"])
 
 
 def judged(truth: pd.DataFrame, predictions: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -79,6 +79,19 @@ def stratify(
     return parts
 
 
+def within_budget(labels: np.ndarray, ranks: np.ndarray, budget: int) -> np.ndarray:
+    """Which rows to keep, as the species take turns, each offering its lowest ranks first.
+
+    Rows with no species take turns too.
+    """
+    order = np.lexsort((labels.sum(axis=1), ranks))
+    turns = np.full(len(order), len(order))
+    for present in (*labels.T, labels.sum(axis=1) == 0):
+        offers = np.flatnonzero(present[order])
+        turns[offers] = np.minimum(turns[offers], np.arange(len(offers)))
+    return np.sort(order[np.argsort(turns, kind="stable")[:budget]])
+
+
 def held_out(folds: np.ndarray) -> Iterator[np.ndarray]:
     """For each fold, which rows it holds."""
     return (folds == fold for fold in np.unique(folds))

@@ -111,7 +111,7 @@ def evaluate(
 def _columns(detector: Detector, dataset: Dataset) -> dict[str, int]:
     """The species to score, each with the number of its score."""
     if isinstance(detector, NetworkModel):
-        columns, advice = detector.classes.of_species(dataset), f" {_NAMING}"
+        columns, advice = detector.numbers_of(dataset), f" {_NAMING}"
         if not columns:
             raise MlspError(f"{detector.name} knows none of {some(dataset.species)}.{advice}")
     else:

@@ -20,11 +20,12 @@ log = logging.getLogger("mlsp")
 
 
 class Expectations(NamedTuple):
-    """A row for each species, the overall figures, and each species' held-out AUC."""
+    """A row for each species, the overall figures, each species' AUC, and their source."""
 
     species: pd.DataFrame
     scores: dict[str, float]
     aucs: list[float]
+    validation: CrossValidation
 
 
 class _Judge:
@@ -84,7 +85,8 @@ class _Judge:
 
 
 def _can_hold_out_sites(dataset: Dataset, scored: Training) -> bool:
-    if len({item.site for item in scored.items if item.site}) < 2:
+    # In a BirdCLEF folder, nearly every recording is from a new place already.
+    if dataset.soundscapes or len({item.site for item in scored.items if item.site}) < 2:
         return False
     try:
         training_set(dataset, "site")
@@ -104,7 +106,7 @@ def expectations(
     group_by: GroupBy,
 ) -> Expectations:
     """``group_by`` chooses what the figures hold out. It has no say in the thresholds."""
-    judge = _Judge(dataset, recipe, training, folds)
+    judge = _Judge(dataset, recipe.without("smoothing"), training, folds)  # As a scan scores.
     truth = judge.truth & learnable
     assigned, groups = judge.folds_by(group_by)
     validation, detected = judge.validate(assigned), judge.detections(assigned) & learnable
@@ -125,4 +127,6 @@ def expectations(
         promises = [name for name in scores if name.startswith(("precision", "new_site_precision"))]
         scores |= dict.fromkeys(promises, np.nan)
         species[["precision", "precision_low", "precision_high"]] = np.nan
-    return Expectations(species, scores, list(validation.per_species["auc"]))
+    return Expectations(
+        species, scores, list(validation.per_species["auc"]), judge.validate(judge.usual_folds)
+    )

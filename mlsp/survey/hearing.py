@@ -15,6 +15,7 @@ from mlsp.audio.filter_bank import FilterBank, triangular_bands
 from mlsp.audio.front_ends.bands import Bands
 from mlsp.audio.image import blur, row_quantiles
 from mlsp.audio.spectrogram import Spectrogram
+from mlsp.models.ridge_solver import choose_landmarks
 from mlsp.plugin.training import Training
 from mlsp.recipes.pipeline import Pipeline
 
@@ -49,8 +50,16 @@ class LowestSigns(NamedTuple):
 
 
 def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
-    """Other birds sing in the same clips, so any hint of a lower sound wins."""
-    clips = [item.clip.at(sample_rate) for item in training.items if item.clip]
+    """Other birds sing in the same clips, so any hint of a lower sound wins.
+
+    Of thousands of clips it hears a sample, which favours the rare species.
+    """
+    labels = training.labels.to_numpy()
+    training = training.take(np.isin(np.arange(len(labels)), choose_landmarks(labels, seed=0)))
+    clips = [
+        _start_of(item.audio, limits.TRAINING_CLIP_SECONDS).at(sample_rate)
+        for item in training.items
+    ]
     levels = np.array(
         parallel_map(lambda clip: memo.remember(clip, "rises", lambda: _rises(clip)), clips)
     )
@@ -82,6 +91,12 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
         is_clear = rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF
         found.hz[species], found.is_sure[species] = hz[column].round(), is_telling and is_clear
     return found
+
+
+def _start_of(clip: Clip, seconds: float) -> Clip:
+    first = clip.span()[0]
+    is_longer = clip.seconds > seconds
+    return clip.excerpt(first, first + round(seconds * clip.native_rate)) if is_longer else clip
 
 
 def _rises(clip: Clip) -> np.ndarray:
@@ -161,7 +176,7 @@ def _peaks(clip: Clip) -> pd.Series:
     edges = np.append(
         edges[edges < 0.44 * clip.native_rate], np.array([0.47, 0.5]) * clip.native_rate
     )
-    excerpt = Clip.from_samples(clip.raw()[: _SECONDS_SAMPLED * clip.native_rate], clip.native_rate)
+    excerpt = Clip.from_samples(_start_of(clip, _SECONDS_SAMPLED).raw(), clip.native_rate)
     is_low = edges[1:-1] < USABLE_SHARE_OF_RATE * limits.LOWEST_RATE
     powers = []
     for grid, rows in ((_SLOW, is_low), (_QUICK, ~is_low)):

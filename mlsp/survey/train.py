@@ -14,16 +14,21 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset
-from mlsp.data.load import Data, load_dataset
+from mlsp.data.load import Data, layout_of, load_dataset
 from mlsp.data.negatives import lack_of_negatives, species_without_negatives
 from mlsp.data.outputs import MODEL, check_outputs
+from mlsp.evaluation.cv import CrossValidation
 from mlsp.evaluation.folds import training_set
 from mlsp.evaluation.out_of_fold import fit_pipeline
 from mlsp.inference.model import TrainedModel, is_for_models
 from mlsp.networks.user import NetworkUser
 from mlsp.recipes.files import RecipeLike, portable_spec
+from mlsp.recipes.pipeline import Pipeline
 from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, plugin_files_of, resolve_recipe
+from mlsp.scoring.decisions import deciding_metric
+from mlsp.scoring.metrics.base import Metric, chosen_metric
+from mlsp.scoring.splits import held_out
 from mlsp.survey import hearing
 from mlsp.survey.expectations import expectations
 
@@ -41,6 +46,7 @@ def train(
     weights: PathLike | None = None,
     folds: int | None = None,
     group_by: GroupBy = "group",
+    metric: str | Metric | None = None,
     force: bool = False,
     seed: int | None = None,
     jobs: int | None = None,
@@ -70,6 +76,9 @@ def train(
         How many folds to make. By default, the data's own, or else 5.
     group_by : {"group", "site", "file", "none"}
         What the reported figures hold out. The model is the same for any.
+    metric : str or Metric, optional
+        What any grid is searched by, and what ``submit`` makes the model's decisions for. By
+        default, the layout's.
     force : bool
         Replace a file that mlsp did not write. Audio and labels are never replaced.
     seed : int, optional
@@ -94,7 +103,14 @@ def train(
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
     resolved = resolve_recipe(
-        dataset, recipe, model=model, features=features, plugins=plugins, weights=weights, seed=seed
+        dataset,
+        recipe,
+        model=model,
+        features=features,
+        plugins=plugins,
+        weights=weights,
+        metric=metric,
+        seed=seed,
     )
     if "tables" in resolved.needs() or not resolved.sample_rate:
         raise MlspError(
@@ -104,6 +120,7 @@ def train(
     if output is not None and (cause := resolved.model.why_unsaveable()):
         raise MlspError(f"{cause} With no output, train gives a model that can predict and scan.")
     check_outputs({MODEL: output}, dataset.files() + resolved.files(), force=force)
+    chosen_metric(metric)  # Refuses a wrong name before any work.
     learnable, names = _learnable(dataset), _names(dataset, resolved)
     training = training_set(dataset)
     if group_by != "group":
@@ -120,6 +137,7 @@ def train(
     species = expected.species.assign(lowest_hz=signs.plainly_high())
     species.insert(1, "name", names)
     about = {
+        "decisions": _decisions(expected.validation, pipeline, metric),
         "recipe_name": resolved.name,
         "recipe": portable_spec(resolved, lambda path: Path(path).name),
         "mlsp": version("mlsp"),
@@ -135,6 +153,18 @@ def train(
     if output is not None:
         trained.save(output, force=force)
     return trained
+
+
+def _decisions(
+    validation: CrossValidation, pipeline: Pipeline, metric: str | Metric | None
+) -> dict[str, Any]:
+    """Thresholds for a submission, whose scores may be smoothed as a scan's are not."""
+    smoothed, scored = validation.predictions.copy(), validation.training.scored
+    for held in held_out(validation.folds.to_numpy()):
+        smoothed[held] = pipeline.smoothed(smoothed[held], scored.take(held).items)
+    chosen = deciding_metric(metric, layout_of(validation.dataset).metric)
+    thresholds = replace(validation, predictions=smoothed, metric=chosen).thresholds()
+    return {"metric": chosen.name, "thresholds": thresholds.tolist()}
 
 
 def _names(dataset: Dataset, recipe: Recipe) -> list[str]:

@@ -13,10 +13,11 @@ from mlsp.data.annotation_files import read_annotations
 from mlsp.data.dataset import Bag, Dataset, Item, MaskFile, TableRow
 from mlsp.data.events import Event, Events
 from mlsp.data.feature_tables import write_tables
+from mlsp.data.forms import standard_form, with_class_ids
 from mlsp.data.layouts import kaggle
 from mlsp.data.layouts.plain import write_plain
 from mlsp.data.problems import Problems
-from mlsp.data.submission import read_submission, standard_form, with_class_ids
+from mlsp.data.submission import read_submission
 from mlsp.data.supplemental import write_supplemental
 from mlsp.data.writing import open_table, write_exact
 

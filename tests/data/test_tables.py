@@ -172,7 +172,7 @@ def test_whatever_a_csv_writer_quotes_comes_back(tmp_path, seed):
         ("id,x\n\na,0.5\nb,high\n", r"line 4: x of 'b' is 'high', not a number"),
         ("id,x\na,0,5\n", r"line 2: 3 cells under a header of 2"),
         ('id,x\n"a,0.5\nb,0.5\n', r"line 2: a quote is opened and never closed"),
-        ("name,x\na,0.5\n", r"no header with a column named id"),
+        ("name\na\n", r"no header with a column named id"),
         ("", r"It is empty"),
     ],
 )

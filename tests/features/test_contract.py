@@ -27,7 +27,8 @@ def dataset(plain):
 
 @pytest.fixture(scope="module")
 def recordings(dataset):
-    return [Recording(**vars(item), segmenter=MedianClipping()) for item in dataset.labelled]
+    items = [replace(item, position=(row % 4, 0)) for row, item in enumerate(dataset.labelled)]
+    return [Recording(**vars(item), segmenter=MedianClipping()) for item in items]
 
 
 @pytest.fixture

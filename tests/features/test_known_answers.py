@@ -9,6 +9,7 @@ import mlsp
 from helpers import RATE, clip_of, inputs_of, recording_of, song, tone, write_onnx
 from mlsp.data.dataset import Bag
 from mlsp.plugin.recording import Recording
+from mlsp.scoring.splits import within_budget
 from mlsp_features import _matching, sparse_codes, ssd
 
 
@@ -162,7 +163,7 @@ def test_template_sources_and_budget():
     labels = np.array([[1, 0, 0], [1, 1, 0], [1, 0, 1], [0, 0, 1], [0, 0, 0]], bool)
     assert _matching._usable(labels, "single-species").tolist() == [True, True, False, True, False]
     common_then_rare = np.repeat([[1, 0], [0, 1]], [10, 2], axis=0).astype(bool)
-    assert _matching._within_budget(common_then_rare, np.arange(12) % 2, 5).tolist() == [
+    assert within_budget(common_then_rare, np.arange(12) % 2, 5).tolist() == [
         0,
         2,
         4,

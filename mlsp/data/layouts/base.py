@@ -12,8 +12,8 @@ from mlsp._plumbing.component import Component
 from mlsp.audio.decode import find_audio
 from mlsp.data.annotation_files import Annotations, read_annotations
 from mlsp.data.dataset import Dataset
+from mlsp.data.forms import standard_form
 from mlsp.data.problems import Problems
-from mlsp.data.submission import standard_form
 
 WINDOW_SECONDS = 5.0
 
@@ -29,8 +29,11 @@ class WindowRule(NamedTuple):
 class DataFolder:
     """What a layout is asked about. What is slow to find out is found once, for them all."""
 
-    def __init__(self, path: Path, problems: Problems, rule: WindowRule) -> None:
+    def __init__(
+        self, path: Path, problems: Problems, rule: WindowRule, *, is_for_predicting: bool = False
+    ) -> None:
         self.path, self.problems, self.rule = path, problems, rule
+        self.is_for_predicting = is_for_predicting  # A layout may then skip what is labelled.
 
     @cached_property
     def audio(self) -> list[Path]:

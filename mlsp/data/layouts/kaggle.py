@@ -14,7 +14,6 @@ from mlsp.data.layouts.base import DataFolder, Layout
 from mlsp.data.names import find_path, name_key, portable_path, tidy, unify
 from mlsp.data.numbered import label_rows, row_ids
 from mlsp.data.problems import Problems
-from mlsp.data.submission import standard_form, with_class_ids
 from mlsp.data.supplemental import add_supplemental
 from mlsp.data.table import Table, read_numbered
 
@@ -39,10 +38,6 @@ class Contest2013(Layout):
 
     def read(self, folder: DataFolder) -> Dataset:
         return read_contest(_top_folder(folder.path) or folder.path, folder.problems)
-
-    def submission(self, dataset: Dataset, scores: pd.DataFrame) -> pd.DataFrame:
-        form = standard_form(dataset, list(scores.index))
-        return form.fill(with_class_ids(dataset, scores, form))
 
 
 def _top_folder(path: Path) -> Path | None:

@@ -15,6 +15,7 @@ from mlsp.data.dataset import Dataset, Item, MaskFile, label_fields
 from mlsp.data.label_set import LabelSet, read_term
 from mlsp.data.layouts.base import DataFolder, Layout
 from mlsp.data.names import find_path, name_key, natural_order, portable_path, unify
+from mlsp.data.positions import with_positions
 from mlsp.data.problems import Problems
 from mlsp.data.row_columns import NO, ROW_COLUMNS, YES, read_row_columns, row_columns
 from mlsp.data.species import (
@@ -94,7 +95,7 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
     dataset = Dataset(
         folder,
         "plain",
-        items,
+        with_positions(items, table),
         labels,
         keys.frame,
         listed.names,
@@ -111,7 +112,8 @@ def read_plain(path: Path, problems: Problems) -> Dataset:
 
 def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> None:
     """Write ``labels.csv``, with any ``extra`` columns, and ``species.csv``."""
-    frame = dataset.keys.assign(**extra)
+    frame = dataset.keys.loc[[item.id for item in dataset.items]].assign(**extra)
+    frame = frame.rename(columns={"row_id": "id"})
     separator = "; " if any(" " in code for code in dataset.species) else " "
     codes = np.array(dataset.species)
     typed = {
@@ -122,6 +124,8 @@ def write_plain(dataset: Dataset, folder: Path, extra: dict[str, list[str]]) -> 
     frame["labels"] = [typed.get(key, HIDDEN) for key in frame.index]
     if any(item.site for item in dataset.items):
         frame["site"] = [item.site for item in dataset.items]
+    if any(item.position for item in dataset.items):
+        frame[["latitude", "longitude"]] = [i.position or (np.nan, np.nan) for i in dataset.items]
     for name, column in (("fold", dataset.folds), ("group", dataset.groups)):
         if column is not None:
             frame[name] = column
@@ -149,7 +153,7 @@ def _refuse_detections(table: Table) -> None:
             "Add a column named Valid, with yes or no on each row that you have checked."
         )
     if table.find("primary_label") is not None and table.find(*_LABELS) is None:
-        raise MlspError(f"{table.path} is a BirdCLEF table, which mlsp cannot read yet.")
+        raise MlspError(f"{table.path} is a BirdCLEF table. Name the folder that holds it.")
 
 
 def _reviewed(table: Table, label_sets: LabelSets) -> LabelSets:

@@ -1,0 +1,73 @@
+"""Keeping the scores of slow folds in the cache, so that a stopped run goes on from the last."""
+
+from __future__ import annotations
+
+import functools
+import json
+import time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlsp._plumbing import cache
+from mlsp._plumbing.files import file_digest, stamp
+from mlsp._plumbing.versions import library_versions
+from mlsp.data.dataset import Dataset
+from mlsp.evaluation.out_of_fold import fold_features
+from mlsp.plugin.training import Training
+from mlsp.recipes.recipe import Recipe
+from mlsp.scoring.metrics.base import chosen_metric
+
+WORTH_KEEPING_SECONDS = 10
+
+
+class FoldScores(NamedTuple):
+    """The held-out windows' scores, the grid point, and the seconds that each feature set took."""
+
+    by_window: np.ndarray
+    point: dict[str, Any]
+    feature_seconds: dict[str, float]
+
+
+class KeptFolds:
+    """One recipe's folds on one data set."""
+
+    def __init__(self, dataset: Dataset, recipe: Recipe, training: Training) -> None:
+        self.dataset, self.recipe, self.training = dataset, recipe, training
+
+    def scores(self, held: np.ndarray) -> FoldScores:
+        """From the cache, or else from a fit without the held-out rows."""
+        key = self._key and cache.digest(self._key, held)
+        if key:
+            by_window, point = cache.get(f"{key} scores"), cache.get(f"{key} point")
+            if by_window is not None and point is not None:
+                return FoldScores(by_window, json.loads(point.item()), {})
+        started = time.monotonic()
+        fold = fold_features(self.recipe, self.training, held)
+        found = FoldScores(fold.predict_windows(), fold.point, fold.extractor.seconds)
+        if key and time.monotonic() - started > WORTH_KEEPING_SECONDS:
+            cache.put(f"{key} scores", found.by_window)
+            cache.put(f"{key} point", np.array(json.dumps(found.point)))
+        return found
+
+    @functools.cached_property
+    def _key(self) -> str | None:
+        """None where another's code has a say, as mlsp cannot tell when that has changed."""
+        recipe, dataset, training = self.recipe, self.dataset, self.training
+        fixed = [candidate for _, candidate in recipe.candidates()] if recipe.grid else [recipe]
+        parts = [part for each in fixed for part in (*each.parts(), each.long_recordings) if part]
+        parts += [chosen_metric(recipe.grid_metric)]
+        if not all(part.is_built_in() and not part.why_unsaveable() for part in parts):
+            return None
+        unlabelled = dataset.soundscapes.unlabelled if dataset.soundscapes else []
+        bags = [item.bag for item in dataset.items if item.bag]
+        return cache.digest(
+            dataset.fingerprint(),
+            [(item.position, item.month) for item in dataset.items],
+            *(part for bag in bags for part in (bag.boxes, bag.species, bag.identified)),
+            [item.audio.path and stamp(item.audio.path) for item in unlabelled],
+            training.groups,
+            recipe.spec(),
+            [file_digest(file) for part in parts for file in part.files()],
+            library_versions(),
+        )

@@ -1,0 +1,38 @@
+"""Working through recordings a batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import batched
+
+from mlsp._plumbing.parallel import parallel_map
+from mlsp.audio.together import decoded_together
+from mlsp.data.dataset import Item
+
+_RECORDINGS_AT_ONCE, _WINDOWS_AT_ONCE = 1024, 36
+# The features of more would push the training rows' out of the cache.
+_MOST_WINDOWS_CACHED = 500
+
+
+def in_batches[Result](
+    function: Callable[[Sequence[Item]], Result], items: Sequence[Item], description: str = ""
+) -> list[Result]:
+    """The function's result for each batch. Many windows of files go as ``in_decoded_batches``."""
+    clips = [item.clip for item in items if item.clip and not item.clip.decoded]
+    windows = [clip for clip in clips if clip.end is not None]
+    if len(windows) > _MOST_WINDOWS_CACHED or not all(clip.cached for clip in windows):
+        return in_decoded_batches(function, items, description)
+    return [function(batch) for batch in batched(items, _RECORDINGS_AT_ONCE)]
+
+
+def in_decoded_batches[Result](
+    function: Callable[[Sequence[Item]], Result], items: Sequence[Item], description: str = ""
+) -> list[Result]:
+    """Each batch is decoded in one go, on a thread of its own, and leaves nothing in the cache."""
+
+    def run(batch: Sequence[Item]) -> Result:
+        clips = decoded_together([item.audio for item in batch])
+        return function([replace(item, clip=clip) for item, clip in zip(batch, clips, strict=True)])
+
+    return parallel_map(run, list(batched(items, _WINDOWS_AT_ONCE)), description)
