@@ -15,7 +15,7 @@ PAIRS = 600
 if __name__ == "__main__":
     with scratch() as folder:
         data = mlsp.make_demo_data(folder / "demo", recordings=645)
-        run = command("submit", data, "--recipe", "beluga", "-o", folder / "beluga.csv")
+        run = command("submit", data, "--recipe", "beluga", "-o", folder / "beluga.csv", "--no-cv")
         dataset, random = mlsp.load_dataset(data), np.random.default_rng(0)
         recipe = resolve_recipe(dataset, "beluga", features="linear-templates,log-templates")
         with workers():

@@ -91,15 +91,12 @@ def speed(folder: Path) -> None:
     """Whole commands, start-up included, against the peer in the same run."""
     header("Work", "Seconds", "Peak MB", "BirdNET's seconds", "Ratio")
     theirs = python(peers.__file__, real("nips4b"), folder / "peer.csv").seconds
-    empty_cache(folder)
-    run = command("submit", real("nips4b"), "-o", folder / "ours.csv")
-    row(
-        "`mlsp submit`, empty cache",
-        f"{run.seconds:.1f}",
-        run.peak_mb,
-        f"{theirs:.1f}",
-        f"{theirs / run.seconds:.1f}",
-    )
+    for options in (["--no-cv"], []):
+        empty_cache(folder)
+        run = command("submit", real("nips4b"), "-o", folder / "ours.csv", "--force", *options)
+        work = " ".join(["mlsp submit", *options])
+        times = f"{run.seconds:.1f}", run.peak_mb, f"{theirs:.1f}", f"{theirs / run.seconds:.1f}"
+        row(f"`{work}`, empty cache", *times)
     model = folder / "model.mlsp"
     command("train", real("nips4b"), "-o", model)
     hourly = peers.seconds_per_hour()

@@ -39,7 +39,8 @@ def scratch() -> Iterator[Path]:
 
 
 def empty_cache(folder: Path) -> None:
-    """Point mlsp at a new cache, and so at a new window store."""
+    """Point mlsp at a new cache, and so at a new window store. Runs are kept beside it."""
+    os.environ["MLSP_RUNS"] = str(folder / "runs")
     os.environ["MLSP_CACHE"] = tempfile.mkdtemp(dir=folder)
     cache.forget()
 

@@ -17,6 +17,7 @@ from mlsp.evaluation.segmentation import evaluate_segmenter
 
 RECIPES = (
     "audio",
+    "trees",
     "beluga",
     "herbal-candy",
     "anil-thomas",
@@ -46,7 +47,7 @@ def on_nips4b(folder: Path) -> None:
         empty_cache(folder)
         run = command("cv", real("nips4b"), "--recipe", recipe, "--json")
         scores = json.loads(run.output)
-        command("submit", real("nips4b"), "--recipe", recipe, "-o", folder)
+        command("submit", real("nips4b"), "--recipe", recipe, "-o", folder, "--no-cv")
         pair = scores["micro_auc"], scores["mean_average_precision"]
         row(f"`{recipe}`", f"{run.seconds:.0f}", run.peak_mb, scores=pair)
 

@@ -32,7 +32,7 @@ def commands(folder: Path) -> dict[str, str]:
     )
     return {
         f"check {folder}": f"check('{folder}')",
-        f"submit {data} -o {entries}": f"submit('{data}')",
+        f"submit {data} -o {entries} --no-cv": f"submit('{data}')",
         f"leaderboard {entries} --answers {answers}": f"leaderboard('{entries}', '{answers}')",
         f"cv {folder}": f"cross_validate('{folder}').scores",
         f"ablate {data} --repeats 1": f"ablate('{data}', repeats=1)",
@@ -64,6 +64,6 @@ if __name__ == "__main__":
             row(f"`{small.split()[0]}`", *cells)
         empty_cache(temporary)
         os.environ["NUMBA_CACHE_DIR"] = str(temporary / "compiled")
-        first = command("submit", folders[0] / "data", "-o", temporary)
+        first = command("submit", folders[0] / "data", "-o", temporary, "--no-cv")
         print(f"\nThe first submit after installing, which compiles: {first.seconds:.1f} s.")
         print(f"mlsp --help: {command('--help').seconds:.2f} s.")

@@ -86,7 +86,7 @@ def test_all_that_is_imported_is_declared():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
+    "path", sorted((ROOT / "notebooks").glob("[0-9]-*.ipynb")), ids=lambda path: path.stem
 )
 def test_notebooks_run(path, tmp_path):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")

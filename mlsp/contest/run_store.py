@@ -46,6 +46,7 @@ class Summary(BaseModel):
     split: str
     metric: str
     scores: dict[str, float | None]
+    window_shift: float
     submission: str = ""
     sha256: str = ""
 
@@ -82,6 +83,7 @@ class Run:
             pd.Series(folds, truth.index),
             is_soundscape,
             metric=metric,
+            window_shift=self.summary.window_shift,
         )
 
     def submitted(self) -> Submitted:
@@ -160,6 +162,7 @@ def _write(
         truth=cache.digest(ids, species, marks),
         split=cache.digest(folds),
         metric=result.metric.name,
+        window_shift=result.window_shift,
         scores={name: None if np.isnan(value) else value for name, value in result.scores.items()},
     )
     if submitted:

@@ -151,7 +151,7 @@ def predict_folds(
     """``cross_validate`` for folds that are assigned too."""
     truth = training.scored.truth()
     scores = np.zeros(truth.shape)
-    chosen = []
+    chosen, shortfalls = [], []
     deciding_windows: dict[str, list[Item]] = {}
     seconds: Counter[str] = Counter()
     kept = KeptFolds(dataset, recipe, training)
@@ -162,6 +162,7 @@ def predict_folds(
         deciding = scoring.windows.deciding(fold.by_window)
         deciding_windows |= {ids[row]: best for row, best in deciding}
         chosen.append(fold.point)
+        shortfalls.append(scoring.windows.shortfall(fold.by_window) if dataset.soundscapes else 0)
         seconds.update(fold.feature_seconds)
     return CrossValidation(
         truth=truth,
@@ -172,6 +173,7 @@ def predict_folds(
         training=training,
         folds=pd.Series(assigned, truth.index, name="fold"),
         is_soundscape=truth.index.isin(dataset.soundscapes.labelled if dataset.soundscapes else ()),
+        window_shift=float(np.mean(shortfalls)),
         chosen=chosen,
         feature_seconds=dict(seconds),
         deciding_windows=deciding_windows,

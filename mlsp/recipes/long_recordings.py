@@ -23,6 +23,7 @@ from mlsp.plugin.base import Plugin
 from mlsp.plugin.batches import in_decoded_batches
 from mlsp.plugin.recording import Recording
 from mlsp.plugin.training import Training, rows_of
+from mlsp.scoring.decisions import log_odds
 from mlsp.scoring.splits import within_budget
 
 _PENALTY = 0.3
@@ -39,6 +40,10 @@ class Windows(NamedTuple):
         """Each recording's highest scores."""
         firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
         return np.maximum.reduceat(scores, firsts) if len(firsts) else scores
+
+    def shortfall(self, scores: np.ndarray) -> float:
+        """The median by which a window's log-odds fall short of its recording's best."""
+        return float(np.median(log_odds(self.best(scores))[self.owners] - log_odds(scores)))
 
     def deciding(self, scores: np.ndarray) -> Iterator[tuple[int, list[Item]]]:
         """The number of each recording that was cut, and its best window for each species."""

@@ -116,8 +116,9 @@ def rows_to_learn(recipe: Recipe, training: Training) -> tuple[Cutter | None, Tr
         return cutter, rows
     scores = Pipeline()._fit_rows(recipe, None, rows).predict(windows)
     guessed = rule.guessed(windows, scores, can_weigh=_can_weigh(recipe))
-    log.info("Pseudo-labelled %d of %d windows", len(guessed.items), len(windows))
-    return cutter, rows.joined(guessed) if guessed.items else rows
+    found = guessed.labels.any(axis=1).sum()
+    log.info("Pseudo-labels: %d of %d windows have a species", found, len(windows))
+    return cutter, rows.joined(guessed)
 
 
 def _can_weigh(recipe: Recipe) -> bool:

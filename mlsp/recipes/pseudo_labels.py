@@ -25,17 +25,17 @@ class PseudoLabels(Component):
     """A model that was fitted on the labels scores up to ``most`` unlabelled windows.
 
     A species is then present in its ``keep`` best windows that score above ``present``, absent
-    below ``absent``, and otherwise unknown. Windows with a species join the training rows, each
-    at this ``sample_weight``.
+    below ``absent``, and otherwise unknown. They all join the training rows, each at this
+    ``sample_weight``. Those with no species teach what the place sounds like without them.
     """
 
     family = "pseudo_labels"
     name = "confident"
 
-    present: _Score = 0.3
-    absent: _Score = 0.1
+    present: _Score = 0.1
+    absent: _Score = 0.03
     keep: PositiveInt = 20
-    most: PositiveInt = 10_000
+    most: PositiveInt = 5_000
     sample_weight: PositiveFloat = 0.3
 
     def validate(self) -> str | None:
@@ -62,7 +62,7 @@ class PseudoLabels(Component):
         labels = (scores > self.present) & is_best
         sources = [str((each.clip and each.clip.path) or each.id) for each in windows]
         files = np.unique(sources, return_inverse=True)[1]
-        rows = Training(
+        return Training(
             windows,
             labels,
             groups=files,
@@ -70,4 +70,3 @@ class PseudoLabels(Component):
             sample_weight=np.full(len(windows), self.sample_weight) if can_weigh else None,
             families=files,
         )
-        return rows.take(labels.any(axis=1).to_numpy())

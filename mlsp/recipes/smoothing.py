@@ -26,8 +26,8 @@ class Smoothing(Component):
     family = "smoothing"
     name = "neighbours"
 
-    neighbours: _Share = 0.5
-    recording: _Share = 0.2
+    neighbours: _Share = 0.25
+    recording: _Share = 0.0
 
     def applied(self, scores: np.ndarray, items: Sequence[Item]) -> np.ndarray:
         """Scores (items, species), of which those of whole files stay as they are."""

@@ -33,17 +33,22 @@ def tuned_thresholds(metric: Metric, truth: np.ndarray, scores: np.ndarray) -> n
     options = [np.full(truth.shape[1], THRESHOLD)]
     if not truth.any():
         return options[0]
-    counts, log_odds = truth.sum(axis=0), logit(np.clip(scores, _EDGE, 1 - _EDGE))
+    counts, values = truth.sum(axis=0), log_odds(scores)
     usual = counts[counts > 0].mean()
     for offsets in (np.zeros(len(counts)), np.log(np.where(counts, counts, usual) / usual)):
-        options += [expit(level + offsets) for level in _levels(truth, log_odds - offsets)]
-    values = [metric.of(truth, (scores > thresholds) + unknown) for thresholds in options]
-    return np.clip(options[int(metric.merit(values).argmax())], _EDGE, 1 - _EDGE)
+        options += [expit(level + offsets) for level in _levels(truth, values - offsets)]
+    results = [metric.of(truth, (scores > thresholds) + unknown) for thresholds in options]
+    return np.clip(options[int(metric.merit(results).argmax())], _EDGE, 1 - _EDGE)
 
 
 def sampled_rows(truth: np.ndarray) -> np.ndarray:
     """All the rows, or of very many, enough to tune a few numbers on."""
     return np.random.default_rng(0).permutation(len(truth))[: _MOST_CELLS // truth.shape[1]]
+
+
+def log_odds(scores: np.ndarray) -> np.ndarray:
+    """Finite also at 0 and 1."""
+    return np.asarray(logit(np.clip(scores, _EDGE, 1 - _EDGE)))
 
 
 def centred(scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

@@ -8,10 +8,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from mlsp._plumbing.display import Shown
 from mlsp.scoring.curves import roc_curve
-from mlsp.scoring.decisions import as_judged, tuned_thresholds
+from mlsp.scoring.decisions import as_judged, log_odds, tuned_thresholds
 from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
 from mlsp.scoring.metrics.auc import micro_auc
 from mlsp.scoring.metrics.average_precision import average_precision
@@ -83,11 +84,14 @@ class Evaluation(Shown):
 class OutOfFold(Evaluation):
     """Each row was predicted by a model that was fitted without its fold.
 
-    ``is_soundscape`` marks the labelled windows that are like those of a contest's test.
+    ``is_soundscape`` marks the labelled windows that are like those of a contest's test. Where the
+    rows are whole recordings and the test's are not, ``window_shift`` is how much lower a window's
+    log-odds usually are than those of its recording, which gets the best of many.
     """
 
     folds: pd.Series
     is_soundscape: np.ndarray
+    window_shift: float = field(default=0.0, kw_only=True)
 
     def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
         truth, scores = self.arrays
@@ -108,6 +112,8 @@ class OutOfFold(Evaluation):
     def thresholds(self) -> pd.Series:
         """Each species' threshold that is best for the metric, on the rows most like the test."""
         tuned = tuned_thresholds(self.metric, *self.on_soundscapes().arrays)
+        if self.window_shift and not self.is_soundscape.any():
+            tuned = expit(log_odds(tuned) - self.window_shift)
         return pd.Series(tuned, self.truth.columns)
 
 

@@ -19,7 +19,9 @@ from mlsp.recipes.resolve import resolve_recipe
 from mlsp.recipes.smoothing import Smoothing
 
 SPEC = {"features": ["encoder"], "model": {"name": "kernel-ridge", "metric": "angle"}}
-BOTH = mlsp.Recipe.from_spec(SPEC | {"smoothing": {}, "pseudo_labels": {"absent": 0.2}})
+BOTH = mlsp.Recipe.from_spec(
+    SPEC | {"smoothing": {}, "pseudo_labels": {"present": 0.3, "absent": 0.2}}
+)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,12 @@ def test_pseudo_labels_by_hand():
     scores = pd.DataFrame({"a": [0.9, 0.8, 0.2, 0.0], "b": [0.05, 0.7, 0.2, 0.0]}, list("wxyz"))
     rule = PseudoLabels(present=0.5, absent=0.1, keep=1)
     rows = rule.guessed([Item(key) for key in scores.index], scores, can_weigh=True)
-    assert rows.truth().to_numpy().tolist() == [[True, False], [pd.NA, True]]
+    assert rows.truth().to_numpy().tolist() == [
+        [True, False],
+        [pd.NA, True],
+        [pd.NA, pd.NA],
+        [False, False],
+    ]
 
 
 def test_held_out_labels_change_no_held_out_score(folder):
