@@ -1,5 +1,6 @@
 """Recognising a data folder by what it holds."""
 
+import contextlib
 import logging
 import math
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 from mlsp._plumbing import limits
 from mlsp._plumbing.errors import MlspError, counted, some
 from mlsp._plumbing.files import PathLike, path_text
-from mlsp._plumbing.parallel import progress
+from mlsp._plumbing.parallel import parallel_map
 from mlsp._plumbing.plugin_files import blaming, load_plugin_files
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import probe
@@ -231,10 +232,18 @@ def _check_counts(dataset: Dataset) -> None:
         )
 
 
+def _open_early(item: Item) -> None:
+    with contextlib.suppress(MlspError):  # It is reported later, in order.
+        if item.clip:
+            item.clip.info()
+
+
 def _check_audio(dataset: Dataset, problems: Problems) -> None:
     readable = []
     longest = math.inf if dataset.soundscapes else limits.TRAINING_CLIP_SECONDS
-    for item in progress(dataset.items, len(dataset.items), "Opening audio"):
+    if dataset.soundscapes:  # It has tens of thousands of files, often on a slow disk.
+        parallel_map(_open_early, dataset.items, "Opening audio")
+    for item in dataset.items:
         with problems.collect():
             if item.clip and item.clip.seconds > longest:
                 raise MlspError(

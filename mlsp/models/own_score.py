@@ -28,7 +28,7 @@ class OwnScore(Model):
         if inputs.width != labels.shape[1]:
             raise MlspError(
                 f"The model own-score needs a column for each of the {labels.shape[1]} species, "
-                f"and has {inputs.width}. Give it only the features network-scores."
+                f"and has {inputs.width}. Give it only network-scores or location-prior."
             )
         self.is_scored_ = np.ptp(inputs.matrix(), axis=0) > 0
 
