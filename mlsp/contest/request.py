@@ -81,15 +81,16 @@ def request_for(
         )
     if sample and form:
         return _following(dataset, sample, form)
-    is_built_in = layout_of(dataset).is_own_code()
-    own = looks_for_sample and find_table(dataset.path, "sample_submission", Problems())
-    if own and is_built_in and not wide:
+    if not (wide or layout_of(dataset).is_own_code()):
+        return Request(dataset, hidden, None).checked()
+    usual = standard_form(dataset, [item.id for item in hidden], wide=wide)
+    own = find_table(dataset.path, "sample_submission", Problems())
+    if own and looks_for_sample and not wide:
         try:
-            return _following(dataset, own, read_sample(own, dataset.species))
+            if (form := read_sample(own, dataset.species)).columns() != usual.columns():
+                return _following(dataset, own, form)
         except MlspError as error:
             log.warning("%s So it is not followed.", error)
-    ids = [item.id for item in hidden]
-    usual = standard_form(dataset, ids, wide=wide) if wide or is_built_in else None
     return Request(dataset, hidden, usual).checked()
 
 

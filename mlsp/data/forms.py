@@ -59,6 +59,9 @@ class Form:
     def needs_decisions(self) -> bool:
         return self.shape == "labels" or self.words is not None
 
+    def columns(self) -> set[str]:
+        return {*self.cells.columns, *self.value_columns}
+
     def asked_for(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The scores that it asks for, under its own names for recordings and species."""
         recordings = list(dict.fromkeys(self.recordings))

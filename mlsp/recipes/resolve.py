@@ -21,7 +21,7 @@ from mlsp.plugin.unlabelled import Unlabelled
 from mlsp.recipes.feature_sets import FeatureChoice, leading_plugins, named_sets
 from mlsp.recipes.files import RecipeLike, load_recipe
 from mlsp.recipes.recipe import Recipe
-from mlsp.scoring.metrics.base import Metric, chosen_metric
+from mlsp.scoring.metrics.base import DEFAULT_METRIC, Metric, chosen_metric
 
 log = logging.getLogger("mlsp")
 
@@ -171,7 +171,7 @@ def _refuse_idle_settings(recipe: Recipe, features: dict[str, Plugin]) -> None:
             raise MlspError(message)
         log.warning("%s", message)
     has_grid_settings = (
-        recipe.grid_metric != Recipe.grid_metric or recipe.grid_folds != Recipe.grid_folds
+        recipe.grid_metric not in (None, DEFAULT_METRIC) or recipe.grid_folds != Recipe.grid_folds
     )
     if has_grid_settings and not recipe.grid and not recipe.is_saved:
         log.warning("grid_metric and grid_folds do nothing, as %s has no [grid].", recipe.name)

@@ -22,13 +22,14 @@ LEARNERS = [
 
 @pytest.fixture(scope="module")
 def dataset(plain):
-    return mlsp.load_dataset(plain)
+    loaded = mlsp.load_dataset(plain)
+    placed = [replace(item, position=(row % 4, 0)) for row, item in enumerate(loaded.items)]
+    return replace(loaded, items=placed)
 
 
 @pytest.fixture(scope="module")
 def recordings(dataset):
-    items = [replace(item, position=(row % 4, 0)) for row, item in enumerate(dataset.labelled)]
-    return [Recording(**vars(item), segmenter=MedianClipping()) for item in items]
+    return [Recording(**vars(item), segmenter=MedianClipping()) for item in dataset.labelled]
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from mlsp.models import ridge_solver
 from mlsp.models.base import Model
 from mlsp.models.binary_relevance import SpeciesTask
 from mlsp.plugin.inputs import FeatureSet
-from mlsp.scoring.metrics import auc, hamming, ranking
+from mlsp.scoring.metrics import auc
 
 SPECS = [
     {"name": "random-forest", "trees": 20, "select": [2, 4]},
@@ -247,11 +247,15 @@ def test_the_non_informative_row_has_its_closed_forms():
     truth = random.permuted(np.arange(species) < sizes[:, None], axis=1)
     inputs = inputs_of(x=np.zeros((len(truth), 0)))
     scores = Model.build("non-informative").fit(inputs, truth).predict(inputs)
-    assert hamming.hamming_loss(truth, scores) == pytest.approx(sizes.mean() / species)
-    assert ranking.one_error(truth, scores) == pytest.approx(1 - sizes.mean() / species, abs=0.015)
-    assert ranking.rank_loss(truth, scores) == pytest.approx(0.5, abs=0.01)
+    assert mlsp.Metric.build("hamming_loss").of(truth, scores) == pytest.approx(
+        sizes.mean() / species
+    )
+    assert mlsp.Metric.build("one_error").of(truth, scores) == pytest.approx(
+        1 - sizes.mean() / species, abs=0.015
+    )
+    assert mlsp.Metric.build("rank_loss").of(truth, scores) == pytest.approx(0.5, abs=0.01)
     assert auc.micro_auc(truth, scores) == pytest.approx(0.5, abs=0.01)
-    assert ranking.coverage(truth, scores) == pytest.approx(
+    assert mlsp.Metric.build("coverage").of(truth, scores) == pytest.approx(
         np.mean(sizes * (species + 1) / (sizes + 1)) - 1, abs=0.1
     )
 
