@@ -12,8 +12,8 @@ from mlsp.recipes.resolve import resolve_recipe
 
 NAMES = list(mlsp.list_recipes()["name"])
 FROM_AUDIO = sorted(
-    set(NAMES)
-    - {"tables", "instance-forest", "audio-embedding", "frequency-order", "non-informative"}
+    {name for name in NAMES if not name.endswith("-embedding")}
+    - {"tables", "instance-forest", "frequency-order", "non-informative"}
 )
 
 
