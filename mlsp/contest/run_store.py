@@ -42,6 +42,7 @@ class Summary(BaseModel):
     features: list[str]
     recordings: int
     folds: int
+    group_by: str
     truth: str
     split: str
     metric: str
@@ -159,6 +160,7 @@ def _write(
         features=list(result.recipe.features),
         recordings=len(ids),
         folds=result.folds.nunique(),
+        group_by=result.group_by,
         truth=cache.digest(ids, species, marks),
         split=cache.digest(folds),
         metric=result.metric.name,

@@ -64,7 +64,7 @@ def runs(
             about = own[at].summary
             rows.append(
                 {"run": own[at].number, "score": scores[at], "metric": ranked_by.name}
-                | about.model_dump(include={"data", "recipe", "recordings", "folds"})
+                | about.model_dump(include={"data", "recipe", "recordings", "folds", "group_by"})
                 | {"split": splits[about.split] + 1, "features": ",".join(about.features)}
                 | {"time": about.time, "submission": about.submission}
             )

@@ -42,6 +42,7 @@ class CrossValidation(OutOfFold):
     chosen: list[dict[str, Any]]
     feature_seconds: dict[str, float]
     deciding_windows: dict[str, list[Item]]
+    group_by: GroupBy = "group"
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""
@@ -142,7 +143,8 @@ def validated(
     """``cross_validate`` for a recipe that is resolved."""
     training = training_set(dataset, group_by)
     assigned = assign_folds(dataset, training, folds, group_by, recipe.seed or 0)
-    return replace(predict_folds(dataset, recipe, training, assigned), metric=metric)
+    result = predict_folds(dataset, recipe, training, assigned)
+    return replace(result, metric=metric, group_by=group_by)
 
 
 def predict_folds(

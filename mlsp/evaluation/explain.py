@@ -7,7 +7,7 @@ import pandas as pd
 
 from mlsp.evaluation.cv import CrossValidation
 from mlsp.models.binary_relevance import correlations
-from mlsp.recipes.pipeline import fit_features
+from mlsp.recipes.pipeline import fit_features, in_windows
 from mlsp.scoring.evaluation import judged
 
 
@@ -32,11 +32,12 @@ def worst_mistakes(result: CrossValidation, count: int) -> pd.DataFrame:
 
 def key_templates(result: CrossValidation, count: int) -> dict[str, list[KeyTemplate]]:
     """For each species, the templates from its recordings that correlate best with it elsewhere."""
-    recipe, training = result.recipe, result.training
-    labels = training.labels
+    recipe = result.recipe
     pictured = {key: plugin for key, plugin in recipe.features.items() if plugin.has_pictures()}
     if not pictured:
         return {}
+    training = in_windows(recipe, result.training)[1]
+    labels = training.labels
     extractor, inputs = fit_features(recipe.with_features(pictured), training)
     found: dict[str, list[KeyTemplate]] = {species: [] for species in labels.columns}
     for key, plugin in extractor.plugins_.items():

@@ -14,6 +14,7 @@ from mlsp.data.dataset import Dataset, Soundscapes, label_fields
 from mlsp.data.focal_recordings import read_focal, read_scored_birds, read_taxonomy
 from mlsp.data.form_reading import read_sample
 from mlsp.data.forms import Form
+from mlsp.data.label_set import LabelSet
 from mlsp.data.layouts.base import DataFolder, Layout
 from mlsp.data.names import find_path, name_key
 from mlsp.data.problems import Problems
@@ -88,10 +89,7 @@ class _Year(Layout):
         for name in (*asked, *listed.names, *heard):
             spelt.setdefault(name_key(name), name)
         species = list(spelt.values())
-        label_sets = [
-            replace(labels, present=tuple(spelt.get(name_key(n), n) for n in labels.present))
-            for labels in label_sets
-        ]
+        label_sets = [_respelt(labels, spelt) for labels in label_sets]
         form = sample or self.usual_form(asked or species)
         if test.ids:
             form = form.for_windows(test.ids, asked or species)
@@ -162,6 +160,15 @@ class BirdClef2025(_Year):
 class BirdClef2026(_Year):
     name = "birdclef-2026"
     metric = "macro_auc"
+
+
+def _respelt(labels: LabelSet, spelt: dict[str, str]) -> LabelSet:
+    """A secondary label that is not a species must not be taken for a misspelt one."""
+    present, maybe = (
+        tuple(spelt[key] for key in map(name_key, names) if key in spelt)
+        for names in (labels.present, labels.maybe)
+    )
+    return replace(labels, present=present, maybe=maybe)
 
 
 def _is_a_part(path: Path) -> bool:
