@@ -72,7 +72,9 @@ def submit(
     say(f"Wrote {entry.path}: {rows:,} rows, by the {maker} {entry.name}.")
     if validation:
         kept = f" Kept as run {entry.run} in {runs}." if entry.run else ""
-        say(f"Cross-validated: {validation.headline()}{kept}")
+        is_raw = entry.thresholds is not None and not validation.metric.needs_decisions
+        when = ", before thresholds" if is_raw else ""
+        say(f"Cross-validated{when}: {validation.headline()}{kept}")
 
 
 def runs(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from mlsp.data.names import natural_order
 from mlsp.data.submission import PUBLIC, Submission, on_all_species, read_answers, read_entry
 from mlsp.data.table import TABLE_SUFFIXES
 from mlsp.data.text import PACKED_SUFFIXES
-from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
+from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 PUBLIC_SHARE = 1 / 3
@@ -106,6 +106,11 @@ def leaderboard(
     if seed < 0:
         raise MlspError(f"The seed must be 0 or more, not {seed}.")
     key = read_answers(answers)
+    # In a fixed order, so that the order of the answers' rows changes nothing.
+    order = sorted(key.scores.index, key=natural_order)
+    is_public = _public_part(key, order, seed)
+    if public and key.is_open:  # That a species is named at all may be a private label.
+        key = replace(key, scores=key.scores.loc[:, key.scores.loc[order][is_public].any()])
     entries, invalid = {}, []
     for path in submission_files(folder):
         name = path.relative_to(folder).as_posix()
@@ -119,19 +124,13 @@ def leaderboard(
             invalid.append((name, reason))
     if not entries and not invalid:
         raise MlspError(f"{folder} holds no submissions (.csv, .tsv, .xlsx, .zip or .gz).")
-    # In a fixed order, so that the order of the answers' rows changes nothing.
-    order = sorted(key.scores.index, key=natural_order)
-    is_public = _public_part(key, order, seed)
-    known = key.scores.loc[order]
-    if public and key.is_open:  # That a species is named at all may be a private label.
-        entries = {name: _without_idle_species(frame) for name, frame in entries.items()}
-        known = known.loc[:, known[is_public].any()]
-    truth, *frames = on_all_species([known, *entries.values()])
+    if not ranked_by.needs_decisions:  # Only then do species that the answers never name count.
+        entries = {name: frame[key.scores.columns] for name, frame in entries.items()}
+    truth, *frames = on_all_species([key.scores.loc[order], *entries.values()])
     truth = truth.astype(bool)
     entries = {name: frame.loc[order] for name, frame in zip(entries, frames, strict=True)}
     notes = [f"{is_public.sum()} recordings are public, and {(~is_public).sum()} private."]
-    if metric:
-        notes.append(f"Ranked by {ranked_by}.")
+    notes.append(f"Ranked by {ranked_by}.")
     with workers(jobs):
         scores = [frame.to_numpy() for frame in entries.values()]
         table = rank_entries(
@@ -154,10 +153,6 @@ def leaderboard(
         [Path(answers), *(path for path in submission_files(folder) if _is_a_table(path))],
         ranked_by,
     )
-
-
-def _without_idle_species(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores.loc[:, scores.any()]
 
 
 def _is_a_table(path: Path) -> bool:
@@ -184,7 +179,7 @@ def rank_entries(
         values = _resampled(metric, truth[rows], [scores[rows] for scores in entries], draws)
         table[part] = values[:, 0]
         table[[f"{part}_low", f"{part}_high"]] = np.reshape(
-            [interval(a[1:]) for a in values], (-1, 2)
+            [metric.interval(a[0], a[1:]) for a in values], (-1, 2)
         )
         table[f"{part}_rank"] = (
             pd.Series(metric.merit(values[:, 0])).rank(method="min", ascending=False).astype(int)

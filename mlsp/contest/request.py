@@ -15,7 +15,7 @@ from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.plugin_files import blaming
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.form_reading import read_sample
-from mlsp.data.forms import Form, standard_form, with_class_ids
+from mlsp.data.forms import Form, species_as_named, standard_form, with_class_ids
 from mlsp.data.load import layout_of
 from mlsp.data.matching_rows import matching_ids
 from mlsp.data.problems import Problems
@@ -61,6 +61,15 @@ class Request:
             self.table(pd.DataFrame(0.0, [item.id for item in self.items], self.dataset.species))
         except MlspError as error:
             raise MlspError(f"{self.sample}: {error}" if self.sample else error) from None
+        if self.form and self.sample:
+            named = species_as_named(self.dataset, self.form)
+            unknown = self.form.unknown_species(named)
+            if unknown and not self.form.is_of_any_species(named):
+                log.warning(
+                    "%s has species that the data lacks, which score 0: %s.",
+                    self.sample,
+                    some(unknown),
+                )
         return self
 
 
@@ -88,6 +97,7 @@ def request_for(
     if own and looks_for_sample and not wide:
         try:
             if (form := read_sample(own, dataset.species)).columns() != usual.columns():
+                log.info("Following %s", own)
                 return _following(dataset, own, form)
         except MlspError as error:
             log.warning("%s So it is not followed.", error)
@@ -116,6 +126,8 @@ def _following(dataset: Dataset, sample: Path, form: Form) -> Request:
     names = {key: name for name, key in found.items() if key}
     strangers = [name for name, key in found.items() if names.get(key or "") != name]
     if not strangers:
+        if not (len(dataset.labels) or dataset.unsure):  # Nothing else says what the test is.
+            hidden = [item for item in hidden if item.id in names]
         if unasked := [item.id for item in hidden if item.id not in names]:
             log.warning("%s leaves out the hidden recordings %s.", sample, some(unasked))
         return Request(dataset, hidden, form, sample, names).checked()

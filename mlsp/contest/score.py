@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.contest import mlsp2013
-from mlsp.data.submission import on_all_species, read_answers, read_entry
+from mlsp.data.submission import read_answers, read_entry
 from mlsp.scoring.evaluation import Evaluation
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
@@ -16,6 +18,15 @@ class Score(Evaluation):
     """A submission's scores on all the answers. ``place_2013`` is set on the 2013 contest's."""
 
     place_2013: int | None
+    other_species: np.ndarray
+
+    def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+        """Deciding on a species that the answers never name is a false alarm."""
+        truth, scores = self.arrays
+        if not metric.needs_decisions:
+            return truth, scores
+        absent = np.zeros(self.other_species.shape, bool)
+        return np.hstack([truth, absent]), np.hstack([scores, self.other_species])
 
 
 def score(
@@ -52,7 +63,7 @@ def score(
     """
     load_plugin_files(plugins)
     ranked_by, key = chosen_metric(metric), read_answers(answers)
-    truth, predictions = on_all_species([key.scores, read_entry(file, key)])
-    truth = truth.astype(bool)
+    truth, entry = key.scores.astype(bool), read_entry(file, key)
+    predictions, others = entry[truth.columns], entry.drop(columns=truth.columns).to_numpy()
     place = mlsp2013.place(truth, predictions) if mlsp2013.is_mlsp2013(key) else None
-    return Score(truth, predictions, None, place, metric=ranked_by)
+    return Score(truth, predictions, None, place, others, metric=ranked_by)

@@ -7,25 +7,35 @@ from pathlib import Path
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import record_path
 from mlsp.data.problems import Problems
+from mlsp.data.species import read_species_list
 from mlsp.data.table import read_numbered
 from mlsp.data.text import read_text
 
-_LISTS = (
-    "species_list.txt",
-    "essential_data/species_list.txt",
-    "*/essential_data/species_list.txt",
-)
+_LIST = "species_list.txt"
 
 
 def class_codes(file: Path) -> dict[str, str]:
-    """Each number's code, from the file's record, or from species lists nearby that agree."""
+    """Each number's code: from the file's record, a list beside it, or the data folder there."""
     with contextlib.suppress(MlspError, ValueError, LookupError, TypeError):
         return dict(json.loads(read_text(record_path(file)))["class_codes"])
-    found = []
-    for path in (path for pattern in _LISTS for path in file.parent.glob(pattern)):
-        with contextlib.suppress(MlspError):
-            table = read_numbered(path, ("class_id", "code", "species"), Problems())
-            found.append(dict(zip(table.text(0), table.text(1), strict=True)))
-        if path.parent == file.parent:  # One that was put beside the file settles it.
-            break
-    return found[0] if found and all(codes == found[0] for codes in found) else {}
+    beside = file.parent
+    handout = beside / file.stem.removesuffix("-answers")  # As split names the two.
+    for paths in (
+        [beside / _LIST],
+        [beside / "essential_data" / _LIST],
+        [handout / "essential_data" / _LIST],
+        list(beside.glob(f"*/essential_data/{_LIST}")) if not handout.is_dir() else [],
+    ):
+        if found := [codes for path in paths if (codes := _read_list(path))]:
+            return found[0] if all(codes == found[0] for codes in found) else {}
+    with contextlib.suppress(MlspError):
+        listed = read_species_list(handout, Problems()).names
+        return {str(number): code for number, code in enumerate(listed)}
+    return {}
+
+
+def _read_list(path: Path) -> dict[str, str]:
+    with contextlib.suppress(MlspError):
+        table = read_numbered(path, ("class_id", "code", "species"), Problems())
+        return dict(zip(table.text(0), table.text(1), strict=True))
+    return {}

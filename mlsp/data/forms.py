@@ -59,6 +59,10 @@ class Form:
     def needs_decisions(self) -> bool:
         return self.shape == "labels" or self.words is not None
 
+    @property
+    def id_column(self) -> str:
+        return str(next(name for name in self.cells.columns if name not in self.value_columns))
+
     def columns(self) -> set[str]:
         return {*self.cells.columns, *self.value_columns}
 
@@ -72,14 +76,28 @@ class Form:
                 f"Those to predict are named {some(scores.index, 3)}."
             )
         species = self.species or list(scores.columns)
-        spelt = {name_key(name): name for name in scores.columns}
-        if unknown := [name for name in species if name_key(name) not in spelt]:
+        found = scores.loc[pd.Index(ids)].rename(columns=name_key)
+        if self.is_of_any_species(list(scores.columns)):
+            return pd.DataFrame({species[0]: found.max(axis=1).to_numpy()}, recordings)
+        if len(self.unknown_species(list(scores.columns))) == len(species):
             raise MlspError(
-                f"The sample has species that are not predicted: {some(unknown)}. "
+                f"The sample has species that are not predicted: {some(species)}. "
                 f"The data has {some(scores.columns, 3)}."
             )
-        found = scores.loc[pd.Index(ids), [spelt[name_key(name)] for name in species]]
+        found = found.reindex(columns=[name_key(name) for name in species], fill_value=0)
         return pd.DataFrame(found.to_numpy(), recordings, species)
+
+    def unknown_species(self, species: list[str]) -> list[str]:
+        """Those that it asks for besides these. They score 0."""
+        known = set(map(name_key, species))
+        return [name for name in self.species if name_key(name) not in known]
+
+    def is_of_any_species(self, species: list[str]) -> bool:
+        """Whether its one column only asks if there is a bird, or the data's only species."""
+        if self.shape != "wide" or self.unknown_species(species) != self.value_columns[:1]:
+            return False
+        asked = [column_key(name) for name in self.value_columns]
+        return asked == ["hasbird"] or len(asked) == len(species) == 1
 
     def fill(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The submission for scores by recording and species. Above 0.5 is present."""

@@ -21,6 +21,8 @@ from mlsp.data.species import SpeciesList, parse_labels
 from mlsp.data.table import Table, column_key
 
 PUBLIC, PRIVATE, IGNORED = "Public", "Private", "Ignored"
+_AS_NUMBERS = {"false": "0", "f": "0", "true": "1", "t": "1"}
+_MISSING = {"na", "nan", "none"}  # As R and pandas write an empty cell.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +61,9 @@ class Submission:
         rows, columns = theirs.index, theirs.columns
         if not ours.index.isin(rows).any():
             raise MlspError(
-                f"{self.path}: none of its ids is in {other.path.name}. It has "
-                f"{some(ours.index, 3)}, where that has {some(rows, 3)}."
+                f"{self.path}: none of its ids is in {other.path.name}. Under "
+                f"{self.form.id_column!r} it has {some(ours.index, 3)}, "
+                f"where that has {some(rows, 3)}."
             )
         ours, theirs = ours.align(theirs)
         faults = []
@@ -80,7 +83,9 @@ class Submission:
         is_numbered = [each.form.shape == "numbered" for each in (self, other)]
         named = other if is_numbered[0] else self
         if sum(is_numbered) == 1 and not all(map(str.isdecimal, named.scores.columns)):
-            if not (codes := other.codes or self.codes or class_codes(named.path)):
+            codes = other.codes or self.codes or class_codes(named.path)
+            named_keys = set(map(name_key, named.scores.columns))
+            if not codes or (named_keys and named_keys.isdisjoint(map(name_key, codes.values()))):
                 raise MlspError(
                     f"{self.path}: only one of it and {other.path.name} has class numbers for "
                     f"species. Put the data's species_list.txt beside {other.path.name}."
@@ -101,12 +106,13 @@ def read_submission(
     path: PathLike,
     *,
     species: Sequence[str] | None = None,
+    is_open: bool = False,
     is_answers: bool = False,
     ignored: tuple[str, ...] = (),
 ) -> Submission:
-    """Read and validate a submission. In a wide file, only the columns of ``species`` count."""
+    """Read and validate a submission about the ``species``, and if ``is_open``, any others."""
     table = read_form_table(Path(path))
-    form = form_of(table, species)
+    form = form_of(table, species, is_open=is_open)
     usage = _read_usage(table, form.recordings)
     table.problems.raise_errors()
     if usage is not None and is_answers:
@@ -115,10 +121,10 @@ def read_submission(
         table.keep([key is None for key in same_ids(form.recordings, ignored)])
         if not table.rows:
             raise MlspError(f"{path}: every row is {IGNORED}.")
-        form = form_of(table, species)
+        form = form_of(table, species, is_open=is_open)
     columns = [table.header.index(name) for name in form.value_columns]
     if form.shape == "labels":
-        values, names = _read_labels(table, columns[0], species)
+        values, names = _read_labels(table, columns[0], species or (), is_open)
     else:
         values, names = _read_values(table, columns), form.value_columns
     check_unique_cells(table, form)
@@ -134,10 +140,11 @@ def read_submission(
 
 def read_entry(path: PathLike, answers: Submission) -> pd.DataFrame:
     """A submission's scores, in the rows and columns of the answers."""
-    species = None if answers.is_open else [*answers.scores.columns, *answers.codes.values()]
-    if answers.form.shape == "numbered" and not answers.codes:
-        species = None  # So that names are met with advice, and not each called unknown.
-    return read_submission(path, species=species, ignored=answers.ignored).aligned(answers)
+    species = [*answers.scores.columns, *answers.codes.values()]
+    # With no codes for the numbers, names are met with advice, and not each called unknown.
+    is_open = answers.is_open or (answers.form.shape == "numbered" and not answers.codes)
+    entry = read_submission(path, species=species, is_open=is_open, ignored=answers.ignored)
+    return entry.aligned(answers)
 
 
 def read_answers(path: PathLike) -> Submission:
@@ -170,7 +177,7 @@ def on_all_species(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
 def _read_values(table: Table, columns: list[int]) -> np.ndarray:
     for column in (column for column in columns if decision_words(table, column)):
         for row in table.rows:
-            row[column] = {"false": "0", "true": "1"}.get(row[column].casefold(), row[column])
+            row[column] = _AS_NUMBERS.get(row[column].casefold(), row[column])
     values = np.column_stack([table.numbers(column) for column in columns])
     for row, at in np.argwhere((values < 0) | (values > 1)):
         where = f"{table.header[columns[at]]} of {table.rows[row][0]!r}"
@@ -179,10 +186,14 @@ def _read_values(table: Table, columns: list[int]) -> np.ndarray:
 
 
 def _read_labels(
-    table: Table, column: int, species: Sequence[str] | None
+    table: Table, column: int, species: Sequence[str], is_open: bool
 ) -> tuple[np.ndarray, list[str]]:
-    cells = table.text(column)
-    label_sets = parse_labels(cells, SpeciesList(dict.fromkeys(species or (), "")), table.error)
+    missing = _MISSING - set(map(name_key, species))
+    cells = ["" if name_key(cell) in missing else cell for cell in table.text(column)]
+    if is_open:  # The list then only helps to keep a name of several words whole.
+        species = species if any(" " in name for name in species) else ()
+    listed = SpeciesList(dict.fromkeys(species, ""))
+    label_sets = parse_labels(cells, listed, (lambda *_: None) if is_open else table.error)
     names = SpeciesList().species_in(label_sets)
     position = {name: at for at, name in enumerate(names)}
     values = np.zeros((len(cells), len(names)))

@@ -14,8 +14,8 @@ from mlsp.data.dataset import Dataset
 from mlsp.data.load import layout_of
 from mlsp.evaluation.folds import assign_folds, training_set
 from mlsp.scoring.decisions import as_judged
-from mlsp.scoring.intervals import bootstrap_draws, interval
-from mlsp.scoring.metrics.auc import resampled_auc
+from mlsp.scoring.intervals import bootstrap_draws
+from mlsp.scoring.metrics.auc import MicroAuc, resampled_auc
 from mlsp.scoring.metrics.average_precision import mean_average_precision
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
@@ -65,7 +65,12 @@ class Bench:
         """A row for each (kind, name, scores), against the first."""
         resampled = [self._resampled(scores) for _, _, scores in rows]
         records = [
-            (kind, name, *_spread(values), *_spread(values - resampled[0]))
+            (
+                kind,
+                name,
+                *_spread(values, self.metric),
+                *_spread(values - resampled[0], self.metric),
+            )
             for (kind, name, _), values in zip(rows, resampled, strict=True)
         ]
         table = pd.DataFrame(
@@ -95,7 +100,9 @@ class Bench:
 
             base = aucs(reference)
             about = self.scored.labels.columns[species], truth.sum(), base[0]
-            return [(name, *about, *_spread(aucs(s) - base)) for name, s in masked.items()]
+            return [
+                (name, *about, *_spread(aucs(s) - base, MicroAuc())) for name, s in masked.items()
+            ]
 
         found = parallel_map(effects, range(self.truth.shape[1]))
         columns = ["name", "species", "positives", "reference_auc", *_CHANGE]
@@ -115,5 +122,5 @@ class Bench:
         return np.asarray(np.mean(found, axis=0))
 
 
-def _spread(values: np.ndarray) -> tuple[float, float, float]:
-    return float(values[0]), *interval(values[1:])
+def _spread(values: np.ndarray, metric: Metric) -> tuple[float, float, float]:
+    return float(values[0]), *metric.interval(values[0], values[1:])

@@ -13,7 +13,7 @@ from scipy.special import expit
 from mlsp._plumbing.display import Shown
 from mlsp.scoring.curves import roc_curve
 from mlsp.scoring.decisions import as_judged, log_odds, tuned_thresholds
-from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws, interval
+from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws
 from mlsp.scoring.metrics.auc import micro_auc
 from mlsp.scoring.metrics.average_precision import average_precision
 from mlsp.scoring.metrics.base import Metric, chosen_metric
@@ -55,7 +55,8 @@ class Evaluation(Shown):
     def interval(self) -> tuple[float, float]:
         """A 95% bootstrap interval of the chosen metric."""
         draws = bootstrap_draws(len(self.truth), self.groups, RESAMPLES, seed=0)
-        return interval(self.metric.resampled(*self.arrays_for(self.metric), draws))
+        resampled = self.metric.resampled(*self.arrays_for(self.metric), draws)
+        return self.metric.interval(self.value, resampled)
 
     def arrays_for(self, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
         """The truth and the scores, as a metric is given them."""
@@ -122,10 +123,12 @@ def paired_table(results: Sequence[Evaluation], against: int = 0) -> pd.DataFram
     first = results[0]
     draws = bootstrap_draws(len(first.truth), first.groups, RESAMPLES, seed=0)
     resampled = [first.metric.resampled(*each.arrays_for(first.metric), draws) for each in results]
-    rows = [
-        (each.value, each.value - results[against].value, *interval(values - resampled[against]))
-        for each, values in zip(results, resampled, strict=True)
-    ]
+    rows = []
+    for each, values in zip(results, resampled, strict=True):
+        change = each.value - results[against].value
+        rows.append(
+            (each.value, change, *first.metric.interval(change, values - resampled[against]))
+        )
     return pd.DataFrame(rows, columns=["score", "change", "change_low", "change_high"])
 
 

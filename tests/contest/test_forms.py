@@ -17,6 +17,8 @@ CELLS = [(key, name, name in found) for key, found in GUESSES.items() for name i
 ENTRIES = {
     "wide": "clip;wren;22961;jay_call\nA;1;0;0\nB;0,0;0;0\nC;1;1;1\n",
     "indexed": ",name,Wren,22961,Jay_call\n0,a.wav,1,0,0\n1,b.wav,0,0,0\n2,c.wav,1,1,1\n",
+    "by R": '"","clip","Wren","X22961","Jay_call"\n"3",c,T,T,T\n"1",a,T,F,F\n"2",b,F,F,F\n',
+    "id last": "labels,clip\nWren,a\nNA,b\nWren 22961 Jay_call,c\n",
     "long": "recording,bird,p\n" + "".join(f"{k},{s},{int(v)}\n" for k, s, v in CELLS),
     "joined": "row_id,target\n" + "".join(f"{k}_{s},{v}\n" for k, s, v in CELLS),
     "labels": "row_id,birds\na,Wren\nb,nocall\nc,Wren 22961 Jay_call\n",
@@ -39,7 +41,7 @@ def test_every_form_scores_alike(form, entries):
     assert (scores["row_f1"], scores["hamming_loss"]) == pytest.approx(((1 + 1 + 0.8) / 3, 1 / 9))
 
 
-@pytest.mark.parametrize("form", ENTRIES)
+@pytest.mark.parametrize("form", sorted(ENTRIES.keys() - {"by R"}))
 def test_every_form_serves_as_answers(form, entries):
     scores = mlsp.score(entries.parent / "answers.csv", entries / f"{form}.csv").scores
     assert scores["row_f1"] == pytest.approx(2.8 / 3)
@@ -51,6 +53,34 @@ def test_a_species_that_the_answers_never_name_is_a_false_alarm(tmp_path):
     assert mlsp.score(tmp_path / "s.csv", tmp_path / "a.csv").scores["row_f1"] == pytest.approx(
         5 / 6
     )
+
+
+def test_row_numbers_are_not_taken_for_ids(tmp_path):
+    (tmp_path / "a.csv").write_text("clip,Wren\n1,1\n2,0\n3,0\n")
+    (tmp_path / "s.csv").write_text('"","clip","Wren"\n1,3,0.1\n2,2,0.2\n3,1,0.9\n')
+    assert mlsp.score(tmp_path / "s.csv", tmp_path / "a.csv").scores["micro_auc"] == 1
+
+
+@pytest.mark.parametrize("metric", ["padded_cmap", "row_f1", "log_loss"])
+def test_with_labels_as_answers_neither_rivals_nor_private_rows_move_a_score(tmp_path, metric):
+    (folder := tmp_path / "entries").mkdir()
+    (folder / "a.csv").write_text("id,wren,jay\n1,0.9,0.6\n2,0.4,0.1\n3,0.2,0.7\n")
+    boards = []
+    for private in ("jay", "owl"):
+        answers = f"id,birds,Usage\n1,wren,Public\n2,nocall,Public\n3,{private},Private\n"
+        (tmp_path / "key.csv").write_text(answers)
+        boards.append(mlsp.leaderboard(folder, tmp_path / "key.csv", public=True, metric=metric))
+        (folder / "b.csv").write_text("id,wren,jay,x\n1,0.9,0.6,0\n2,0.4,0.1,0\n3,0.2,0.7,0\n")
+    assert boards[1].table["public"].tolist() == 2 * boards[0].table["public"].tolist()
+
+
+def test_a_sample_keeps_a_species_that_the_data_lacks(plain, tmp_path, caplog):
+    (tmp_path / "s.csv").write_text("itemid,low,dodo\nclip36,0,0\n")
+    table = mlsp.submit(plain, recipe="frequency-order", like=tmp_path / "s.csv").table
+    assert table["dodo"][0] == 0 < table["low"][0] and "which score 0: dodo" in caplog.text
+    (tmp_path / "s.csv").write_text("itemid,hasbird\nclip36,0\n")
+    entry = mlsp.submit(plain, recipe="frequency-order", like=tmp_path / "s.csv")
+    assert entry.table["hasbird"][0] == entry.predictions.iloc[0].max()
 
 
 def test_a_blend_mixes_forms_and_takes_the_first(entries):
@@ -67,7 +97,10 @@ def test_a_blend_mixes_forms_and_takes_the_first(entries):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,birds\n1,Wren\n2,Wren\n", r"none of its ids .* 1, 2, where that has audio/a.wav"),
+        (
+            "id,birds\n1,Wren\n2,Wren\n",
+            r"none of its ids .* 'id' it has 1, 2, where that has audio/a.wav",
+        ),
         ("id,birds\na,Wern\nb,\nc,\n", r"line 2: 'Wern' is not in the species list"),
         ("id,birds\na,Wren?\nb,\nc,\n", r"line 2: 'Wren\?' is not a list"),
         ("row_id,target\na_Wren,True\na_22961,Maybe\n", r"line 3: target of 'a_22961' is 'Maybe'"),

@@ -102,6 +102,14 @@ def test_row_f1_is_that_of_nocall_as_a_label():
     )
 
 
+def test_the_interval_of_padded_cmap_holds_its_value_with_rare_species():
+    truth, scores = np.eye(60, dtype=bool), np.random.default_rng(0).random((60, 60))
+    metric = mlsp.Metric.build("padded_cmap")
+    value, draws = metric.of(truth, scores), bootstrap_draws(60, None, 200, 0)
+    low, high = metric.interval(value, metric.resampled(truth, scores, draws))
+    assert low < value < high
+
+
 def test_thresholds_follow_the_metric():
     random = np.random.default_rng(0)
     chances = random.beta(0.5, [2, 5, 40], (20_000, 3))

@@ -42,6 +42,10 @@ class PaddedCmap(Metric):
     def resampled(self, truth: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
         return MeanAveragePrecision().resampled(_padded(truth), _padded(scores), _padded(draws.T).T)
 
+    def interval(self, value: float, resampled: np.ndarray) -> tuple[float, float]:
+        """Moved onto the value, as a rare species that a resample loses scores 1 there."""
+        return super().interval(value, resampled + value - resampled.mean())
+
 
 def _padded(rows: np.ndarray) -> np.ndarray:
     return np.pad(rows, ((0, _PADDING_ROWS), (0, 0)), constant_values=1)

@@ -20,6 +20,7 @@ import numpy as np
 from mlsp._plumbing.component import Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.plugin_files import blaming
+from mlsp.scoring import intervals
 
 DEFAULT_METRIC = "micro_auc"
 
@@ -61,6 +62,10 @@ class Metric(Component):
         """The metric in each resample. ``draws`` (resamples, recordings) counts each row."""
         drawn = (np.repeat(np.arange(len(truth)), counts.astype(int)) for counts in draws)
         return np.array([self.of(truth[rows], scores[rows]) for rows in drawn])
+
+    def interval(self, value: float, resampled: np.ndarray) -> tuple[float, float]:
+        """A 95% interval for a value, or for a change in it, from its resamples."""
+        return intervals.interval(resampled)
 
     def of(self, truth: np.ndarray, scores: np.ndarray) -> float:
         """``score``, with any failure traced to its file."""
