@@ -15,11 +15,17 @@ import pandas as pd
 import mlsp
 from birdclef_real import RealFolders
 from birdclef_synthetic import SPECIES, SyntheticFolders
-from harness import command, empty_cache, header, real, row, scratch
+from harness import Run, command, empty_cache, header, python, real, row, scratch
+from mlsp._plumbing import cache
 from mlsp.scoring.evaluation import Evaluation, paired_table
 
 FULL_SIZE, SOUNDSCAPES = 28_000, 600
 SHARE_DONE_WHEN_KILLED = 0.6
+# Copies are held out together, which for these would leave nothing to train on.
+TRAIN_AS_DISTINCT = """
+import dataclasses, sys, mlsp
+mlsp.train(dataclasses.replace(mlsp.load_dataset(sys.argv[1]), copy_of={}), sys.argv[2], folds=2)
+"""
 
 
 def years(folder: Path) -> None:
@@ -69,10 +75,12 @@ def size(folder: Path) -> None:
     folders, model = SyntheticFolders(folder / "size"), folder / "birds.mlsp"
     header("Work", "Hours of audio", "Seconds", "Peak MB")
 
-    def timed(work: str, hours: float, *arguments: object) -> float:
-        run = command(*arguments)
+    def report(work: str, hours: float, run: Run) -> float:
         row(work, f"{hours:.1f}", f"{run.seconds:.0f}", run.peak_mb)
         return run.seconds
+
+    def timed(work: str, hours: float, *arguments: object) -> float:
+        return report(work, hours, command(*arguments))
 
     def submit(data: Path) -> tuple[object, ...]:
         return "submit", data, "-o", folder, "--no-cv"
@@ -102,17 +110,11 @@ def size(folder: Path) -> None:
         FULL_SIZE // 10 * hours_each,
         *submit(tenth),
     )
+    kept = sum(path.stat().st_size for path in cache.folder().iterdir())
+    row("The cache after that, in MB", "", "", round(kept / 1e6))
     full = folders.make(FULL_SIZE, is_distinct=False)
-    timed(
-        f"`train --folds 2`, {FULL_SIZE:,} links to {SPECIES} files",
-        FULL_SIZE * hours_each,
-        "train",
-        full,
-        "-o",
-        model,
-        "--folds",
-        2,
-    )
+    work = f"`train` with two folds, {FULL_SIZE:,} links to {SPECIES} files"
+    report(work, FULL_SIZE * hours_each, python("-c", TRAIN_AS_DISTINCT, full, model))
     folders.add_soundscapes(full, SOUNDSCAPES)
     empty_cache(folder)
     timed(

@@ -68,6 +68,7 @@ PASSED_OVER_SUFFIXES = (
 )
 _OGG_PAGE = re.compile(rb"OggS\0.{9}(.{4})(.{4})", re.DOTALL)  # A serial, and a page number.
 _OGG_PAGE_BYTES, _OGG_PLACES_TRIED = 65_307, 8
+_OGG_END_FLAG = 4
 _UNKNOWN_LENGTH = 2**62
 _METADATA_BYTES = 2**16
 _SKIPPED_AT_ONCE = 2**20
@@ -145,6 +146,7 @@ def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
         is_mpeg = layout.is_mpeg if layout else _is_mpeg(path, stored)
         is_stale_aiff = _is_stale_aiff(stored, file_stamp[0])
         is_chained = _is_chained_ogg(stored, file_stamp[0])
+        is_cut_ogg = _is_cut_ogg(stored, file_stamp[0])
     info = None if is_mpeg or is_chained else _probe_with_libsndfile(path)
     info = info or _ffmpeg().probe(path, joined=is_chained)
     if info.frames == 0:
@@ -152,6 +154,8 @@ def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
     if layout is None:
         if triggered.is_triggered(path, ""):
             return replace(info, fault=CONVERTED_TRIGGER)
+        if is_cut_ogg:
+            return replace(info, fault=CUT_SHORT)
         return replace(info, fault=STALE_AIFF) if is_stale_aiff else info
     if layout.is_joined:
         return replace(info, fault=JOINED_WAV)
@@ -204,6 +208,16 @@ def _is_stale_aiff(stored: BinaryIO, size: int) -> bool:
     stored.seek(0)
     head = stored.read(8)
     return head.startswith(b"FORM") and size - int.from_bytes(head[4:]) > _METADATA_BYTES
+
+
+def _is_cut_ogg(stored: BinaryIO, size: int) -> bool:
+    """Whether its last page is not flagged as the end of a stream."""
+    stored.seek(0)
+    if stored.read(4) != b"OggS":
+        return False
+    stored.seek(max(size - _OGG_PAGE_BYTES, 0))
+    flags = stored.read().rpartition(b"OggS\0")[2][:1]
+    return not int.from_bytes(flags) & _OGG_END_FLAG
 
 
 def _is_chained_ogg(stored: BinaryIO, size: int) -> bool:

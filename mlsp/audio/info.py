@@ -52,7 +52,7 @@ class Decoded(NamedTuple):
     lost: list[Span]
 
 
-CUT_SHORT = "Cut short of what the header promises, and read as far as it goes"
+CUT_SHORT = "Cut short, and read as far as it goes"
 STALE_AIFF = "AIFF files that hold more than their header says, and are read only as far as it does"
 CONVERTED_TRIGGER = (
     "Named as triggered but no longer WAV, so any pauses are lost and times are early"

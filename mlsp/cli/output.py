@@ -5,6 +5,8 @@ import math
 import re
 from typing import TYPE_CHECKING, Any
 
+from mlsp._plumbing.errors import some
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -72,7 +74,10 @@ def show_evaluation(
             }
         )
         return
-    show_table(species)
+    is_shown = species["positives"] > 0
+    show_table(species[is_shown])
+    if not is_shown.all():
+        say(f"With no positives here: {some(species['species'][~is_shown])}.")
     for name, value in result.scores.items():
         spread = f"  (95% interval {low:.4f} to {high:.4f})" if name == chosen else ""
         say(f"{name:<24}{value:.4f}{spread}")

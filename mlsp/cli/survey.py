@@ -72,12 +72,12 @@ def train(
     )
     audio = "At a new site" if group_by == "site" else "On audio like this"
     say(f"{audio}, expect {_rates(scores, '')}.")
-    if "new_site_recall" not in scores:
+    if len(model.sites) < 2:
         say("Expect less at new places. With two or more sites in the data, mlsp says how much.")
-    elif group_by != "site":
+    elif group_by != "site" and "new_site_recall" in scores:
         say(f"At a new site, expect {_rates(scores, 'new_site_')}.")
     if model.about["not_learnt"]:
-        say(f"Not learnt, and never reported: {', '.join(model.about['not_learnt'])}.")
+        say(f"Not learnt, and never reported: {some(model.about['not_learnt'], 30)}.")
 
 
 def _rates(scores: dict[str, float], prefix: str) -> str:

@@ -13,10 +13,11 @@ from mlsp._plumbing.files import PathLike, file_digest, record_path
 from mlsp._plumbing.state import FORMAT_VERSION
 from mlsp._plumbing.versions import library_versions
 from mlsp.data.dataset import Dataset
+from mlsp.data.layouts.birdclef import BirdClefSoundscapes
 from mlsp.data.outputs import RECORD, SUBMISSION, check_outputs, replacing
 from mlsp.data.text import read_text
 from mlsp.data.writing import open_table
-from mlsp.recipes.files import portable_spec, relative_path
+from mlsp.recipes.files import RecipeLike, load_recipe, portable_spec, relative_path
 from mlsp.recipes.recipe import Recipe
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
@@ -77,13 +78,21 @@ def as_recorded(path: Path, dataset: Dataset, asked: Asked) -> Asked:
     return asked._replace(like=like, wide=bool(record["wide"]), looks_for_sample=False)
 
 
+def recorded_layout(recipe: RecipeLike | None, plugins: Iterable[PathLike]) -> str | None:
+    """The layout that a record's data was read in, if it names one."""
+    path = load_recipe(recipe, plugins=plugins).record if recipe else None
+    return json.loads(read_text(path)).get("layout") if path else None
+
+
 def data_record(dataset: Dataset) -> dict[str, Any]:
     """What every record of a submission or a run starts with."""
-    record = {
+    record: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "data": {"name": dataset.path.resolve().name, "fingerprint": dataset.fingerprint()},
         "versions": library_versions(),
     }
+    if dataset.soundscapes and dataset.training_only:  # The folder alone would not say so.
+        record["layout"] = BirdClefSoundscapes.name
     if dataset.class_ids:
         record["class_codes"] = dict(zip(dataset.class_ids, dataset.species, strict=False))
     return record

@@ -44,7 +44,10 @@ class SavedModel:
                 f"{some(dataset.species, 3)}. It has {some(own, 3)}."
             )
         if unknown := [code for code in dataset.species if code not in numbers]:
-            log.warning("The model does not know these species, which score 0: %s.", some(unknown))
+            log.warning(
+                "The model does not know %d of the %d species, which score 0: %s.",
+                *(len(unknown), len(dataset.species), some(unknown)),
+            )
         if not dataset.species or (isinstance(detector, TrainedModel) and not dataset.class_ids):
             listed = set(map(name_key, dataset.species))  # The labels may name only a few.
             numbers |= {code: at for at, code in enumerate(own) if name_key(code) not in listed}

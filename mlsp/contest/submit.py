@@ -20,6 +20,7 @@ from mlsp.contest.records import (
     check_free,
     data_record,
     record_of,
+    recorded_layout,
     write_with_record,
 )
 from mlsp.contest.request import Request, request_for
@@ -141,7 +142,9 @@ def submit(
         file = model if isinstance(model, str | os.PathLike) and os.path.isfile(model) else None
         with workers(jobs):
             return _from_model(saved, file, asked, _Output(output, force))
-    dataset = load_dataset(data, layout=layout, plugins=plugin_files_of(recipe, plugins))
+    files = plugin_files_of(recipe, plugins)
+    layout = layout or recorded_layout(recipe, plugins)
+    dataset = load_dataset(data, layout=layout, plugins=files)
     resolved = resolve_recipe(
         dataset,
         recipe,

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.files import file_digest, stamp
 from mlsp.audio.clip import Clip
+from mlsp.audio.decode import find_audio
 from mlsp.data.dataset import Item
 from mlsp.data.keys import FILE, plain_id
 from mlsp.data.label_set import LabelSet
@@ -68,6 +71,12 @@ def read_focal(
             path = None
         items.append(Item(key, Clip(path) if path else None))
     table.check_unique([item.id for item in items], "recording")
+    used = {item.clip.path for item in items if item.clip}
+    if unused := [path for path in find_audio(audio)[0] if path not in used]:
+        problems.warnings.append(
+            f"{table.path} has no row for {counted(len(unused), 'file')}, which will not be "
+            f"learnt from: {some(unused, 3)}."
+        )
     cells = table.text(table.find("secondary_labels"))
     label_sets = [
         LabelSet((code,), more.present)
@@ -80,6 +89,18 @@ def read_focal(
     }
     by_rating = dict(zip(groups, _rated_weights(table), strict=False))
     return Labelled(table.path, with_positions(items, table), label_sets, groups, by_rating)
+
+
+def copies_among(items: Sequence[Item]) -> dict[str, str]:
+    """The first of each file's exact copies, which are often filed under other names."""
+    by_size = defaultdict(list)
+    for item in items:
+        if item.clip and item.clip.path:
+            by_size[stamp(item.clip.path)[0]].append((item.id, item.clip.path))
+    alike = [pair for pairs in by_size.values() if len(pairs) > 1 for pair in pairs]
+    firsts: dict[str, str] = {}
+    originals = {key: firsts.setdefault(file_digest(path), key) for key, path in alike}
+    return {key: original for key, original in originals.items() if key != original}
 
 
 def read_taxonomy(folder: Path, problems: Problems) -> SpeciesList:

@@ -34,13 +34,13 @@ def _is_silent(item: Item) -> bool:
 def lack_of_negatives(dataset: Dataset) -> list[str]:
     """A line for each thing that cannot be learnt or promised."""
     labels = dataset.all_labels()
-    causes = []
+    causes, can_add_clips = [], "audio" in dataset.holds() and not dataset.soundscapes
     if everywhere := species_without_negatives(labels):
         causes.append(
             f"There are no negatives for {some(everywhere)}: every labelled recording holds it, so "
             f"a model cannot learn to tell it from anything else, and will not report it. {_ADVICE}"
         )
-    elif len(labels) and "audio" in dataset.holds() and not has_background(dataset):
+    elif len(labels) and can_add_clips and not has_background(dataset):
         causes.append(
             f"There are no background clips, or fewer than {_FEWEST_BACKGROUNDS} with sound in "
             "them. A model may find a species in audio that holds none, and no precision can be "

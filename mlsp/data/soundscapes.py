@@ -59,13 +59,14 @@ class Recordings:
             stem: max(math.ceil(length / WINDOW_SECONDS - SLIVER), 1)
             for stem, length in seconds.items()
         }
-        usual = statistics.mode(counts.values() or [1])
+        whole = {stem: count for stem, count in counts.items() if not probe(files[stem]).fault}
+        usual = statistics.mode(whole.values() or [1])
         ids, items = [], []
         for stem, path in files.items():
-            for number in range(1, counts.get(stem, usual) + 1):
+            for number in range(1, whole.get(stem, max(usual, counts.get(stem, 0))) + 1):
                 end = number * WINDOW_SECONDS
                 ids.append(f"{stem}_{end}")
-                if stem in seconds:
+                if number <= counts.get(stem, 0):
                     clip = Clip(path, end - WINDOW_SECONDS, end, cached=False)
                     items.append(self._item(ids[-1], clip))
         past_the_end = [key for key in in_sample if key.rpartition("_")[0] in files]

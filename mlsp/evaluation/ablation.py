@@ -80,7 +80,7 @@ def _scores(bench: Bench, recipe: Recipe) -> tuple[np.ndarray, int]:
     for repeat, assigned in enumerate(bench.repeats):
         for fold in each_fold(recipe, bench.training, assigned):
             scores[repeat, fold.held] = fold.predict()
-    return scores, fold.train.width
+    return bench.pooled(scores), fold.train.width
 
 
 class _Subsets:
@@ -104,7 +104,7 @@ class _Subsets:
 
         tasks = [(subset, index) for subset in new for index in range(len(self.folds))]
         parallel_map(fill, tasks, "Fitting subsets")
-        self.known |= new
+        self.known |= {subset: self.bench.pooled(scores) for subset, scores in new.items()}
         return [self.known[frozenset(subset)] for subset in subsets]
 
     def rows(self, plan: Sequence[tuple[str, str, Subset]]) -> list[_Row]:

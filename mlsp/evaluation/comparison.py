@@ -12,7 +12,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import layout_of
-from mlsp.evaluation.folds import assign_folds, training_set
+from mlsp.evaluation.folds import assign_folds, at_chance_where_unmet, training_set
 from mlsp.scoring.decisions import as_judged
 from mlsp.scoring.intervals import bootstrap_draws
 from mlsp.scoring.metrics.auc import MicroAuc, resampled_auc
@@ -41,7 +41,7 @@ class Bench:
             raise MlspError(f"repeats must be 1 or more, not {trial.repeats}.")
         self.metric = chosen_metric(trial.metric, layout_of(dataset).metric)
         self.training = training_set(dataset, trial.group_by)
-        self.scored = self.training.scored
+        self.scored, self.has_soundscapes = self.training.scored, bool(dataset.soundscapes)
         self.truth = self.scored.labels.to_numpy()
         self.repeats = [assign_folds(dataset, self.training, trial.folds, trial.group_by, seed)]
         count = len(np.unique(self.repeats[0]))
@@ -55,6 +55,13 @@ class Bench:
 
     def blank(self) -> np.ndarray:
         return np.zeros((len(self.repeats), *self.truth.shape))
+
+    def pooled(self, scores: np.ndarray) -> np.ndarray:
+        """The folds' scores, as ``cross_validate`` would give them in each repeat."""
+        if not self.has_soundscapes:
+            return scores
+        pairs = zip(scores, self.repeats, strict=True)
+        return np.array([at_chance_where_unmet(own, self.training, folds) for own, folds in pairs])
 
     def merit(self, scores: np.ndarray) -> float:
         """The metric over the repeats, turned so that greater is better."""

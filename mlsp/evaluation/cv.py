@@ -17,7 +17,7 @@ from mlsp.data.forms import standard_form
 from mlsp.data.load import Data, layout_of
 from mlsp.data.outputs import PREDICTIONS, check_outputs, replacing
 from mlsp.data.writing import open_table, write_exact
-from mlsp.evaluation.folds import assign_folds, training_set
+from mlsp.evaluation.folds import assign_folds, at_chance_where_unmet, training_set
 from mlsp.evaluation.kept_folds import KeptFolds
 from mlsp.evaluation.out_of_fold import Scoring, announced
 from mlsp.plugin.training import Training
@@ -166,6 +166,8 @@ def predict_folds(
         chosen.append(fold.point)
         shortfalls.append(scoring.windows.shortfall(fold.by_window) if dataset.soundscapes else 0)
         seconds.update(fold.feature_seconds)
+    if dataset.soundscapes:  # Many of their species are heard on only one day.
+        scores = at_chance_where_unmet(scores, training, assigned)
     return CrossValidation(
         truth=truth,
         predictions=pd.DataFrame(scores, truth.index, truth.columns),

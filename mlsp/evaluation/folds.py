@@ -12,7 +12,7 @@ from mlsp._plumbing.errors import MlspError, some
 from mlsp.data.dataset import Dataset
 from mlsp.plugin.training import Training
 from mlsp.plugin.unlabelled import Unlabelled
-from mlsp.scoring.splits import make_folds
+from mlsp.scoring.splits import held_out, make_folds
 
 log = logging.getLogger("mlsp")
 
@@ -76,6 +76,18 @@ def assign_folds(
     if folds is not None and made.max() + 1 < folds:
         log.warning("There are groups for only %d of the %d folds.", made.max() + 1, folds)
     return made
+
+
+def at_chance_where_unmet(scores: np.ndarray, training: Training, folds: np.ndarray) -> np.ndarray:
+    """Out-of-fold scores, in which a species that a fold's model never met has an AUC of a half.
+
+    That model scores it lower than the others do, and its only positives would come last.
+    """
+    scores, labels = scores.copy(), training.labels.to_numpy()
+    for held in held_out(folds):
+        is_unmet = labels.any(axis=0) & ~labels[training.rows_without(held)].any(axis=0)
+        scores[np.ix_(held, is_unmet)] = np.median(scores[~held][:, is_unmet], axis=0)
+    return scores
 
 
 def _given_folds(dataset: Dataset, folds: pd.Series, ids: pd.Index) -> pd.Series:

@@ -46,7 +46,8 @@ def test_one_command_takes_each_year_to_a_submission(year, years, tmp_path, cli)
     if year == 2021:
         assert "nocall" in set(table["birds"])
     truth.astype(int).to_csv(tmp_path / "answers.csv")
-    assert mlsp.score(path, tmp_path / "answers.csv").scores["macro_auc"] > 0.9
+    least = 0.8 if year == 2022 else 0.9  # Its thresholds come from whole recordings alone.
+    assert mlsp.score(path, tmp_path / "answers.csv").scores["macro_auc"] > least
 
 
 def test_what_the_tables_say(years):
@@ -124,9 +125,35 @@ def test_a_saved_model_needs_no_training_audio(year, own, tmp_path, cli):
 def test_a_damaged_soundscape_still_gets_its_rows(own, caplog):
     folder = own(2023)
     (folder / "test_soundscapes/soundscape_7.ogg").write_bytes(b"")
+    whole = (folder / "test_soundscapes/soundscape_100.ogg").read_bytes()
+    (folder / "test_soundscapes/soundscape_8.ogg").write_bytes(whole[: len(whole) // 2])
     table = mlsp.submit(folder, **QUICK).table.set_index("row_id")
-    assert len(table) == 18 and not table.loc["soundscape_7_30"].any()
+    assert table.loc["soundscape_8_10"].any() and "soundscape_8.ogg" in caplog.text
+    assert len(table) == 24 and not table.loc["soundscape_7_30"].any()
     assert "soundscape_7.ogg: the file is empty" in caplog.text
+
+
+def test_copies_are_held_out_together_and_files_with_no_row_are_named(own):
+    folder = own(2023)
+    for name in ("XC17.ogg", "XC99.ogg"):
+        shutil.copy(folder / "train_audio/007/XC2.ogg", folder / "train_audio/007" / name)
+    folds = mlsp.cross_validate(folder, **QUICK).folds
+    assert folds["007/XC2.ogg"] == folds["007/XC17.ogg"]
+    assert "has no row for 1 file" in mlsp.check(folder).problems["message"][0]
+
+
+def test_a_species_of_one_soundscape_scores_at_chance(own):
+    path = own(2026) / "train_soundscapes_labels.csv"
+    path.write_text(path.read_text().replace("lowbir1", f"lowbir1;{UNHEARD}", 1))
+    result = mlsp.cross_validate(path.parent, features="encoder")
+    assert result.per_species.set_index("species")["auc"][UNHEARD] == pytest.approx(0.5, abs=0.06)
+
+
+def test_a_record_keeps_what_was_scored(years, tmp_path, caplog):
+    folder = years(2021)[0]
+    first = mlsp.submit(folder, tmp_path / "a.csv", layout="birdclef-soundscapes", **QUICK)
+    again = mlsp.submit(folder, recipe=tmp_path / "a.record.json")
+    assert again.validation.truth.equals(first.validation.truth) and "differs" not in caplog.text
 
 
 def test_the_sample_given_by_name_still_gets_every_row(years):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mlsp
-from birdclef_folders import make_birdclef
+from birdclef_folders import UNHEARD, make_birdclef
 from helpers import tape, write
 from mlsp._plumbing import cache
 from mlsp.audio.together import decoded_together
@@ -61,6 +61,7 @@ def test_held_out_labels_change_no_held_out_score(folder):
     is_held = dataset.labels.index.isin(folds.index[folds == "0"])
     flipped = replace(dataset, labels=dataset.labels ^ is_held[:, None])
     before, after = (mlsp.cross_validate(each, recipe).predictions for each in (dataset, flipped))
+    before, after = (scores.drop(columns=UNHEARD) for scores in (before, after))  # In one fold.
     assert before[folds == "0"].equals(after[folds == "0"])
     assert not before[folds == "1"].equals(after[folds == "1"])
 

@@ -11,7 +11,7 @@ import pandas as pd
 from mlsp._plumbing.errors import MlspError
 from mlsp.data import soundscapes
 from mlsp.data.dataset import Dataset, Soundscapes, label_fields
-from mlsp.data.focal_recordings import read_focal, read_scored_birds, read_taxonomy
+from mlsp.data.focal_recordings import copies_among, read_focal, read_scored_birds, read_taxonomy
 from mlsp.data.form_reading import read_sample
 from mlsp.data.forms import Form
 from mlsp.data.label_set import LabelSet
@@ -116,6 +116,7 @@ class _Year(Layout):
             ],
             unsure=unsure,
             sample_weight=given_weight.reindex(ids, fill_value=1) if len(given_weight) else None,
+            copy_of=copies_among(parts[0].items) if parts else {},
             scientific_names=listed.scientific_names,
             soundscapes=Soundscapes(frozenset(item.id for item in windows), unlabelled, form),
         )

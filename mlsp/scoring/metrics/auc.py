@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from mlsp.scoring.curves import known_cells
 from mlsp.scoring.metrics.base import Metric, mean_of_defined
 
 _VALUES_AT_ONCE = 2**22
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")  # A tie is in only one.
 
 
 class MicroAuc(Metric):
@@ -35,7 +39,9 @@ class MacroAuc(Metric):
 
     def resampled(self, truth: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
         draws = np.asfortranarray(draws)  # Each species' product reads them by recording.
-        by_species = [resampled_auc(y, s, draws) for y, s in zip(truth.T, scores.T, strict=True)]
+        columns = zip(truth.T, scores.T, strict=True)
+        by_species = [resampled_auc(y, s, draws) for y, s in columns if y.any()]
+        by_species = by_species or [np.full(len(draws), np.nan)]
         return pd.DataFrame(by_species).mean().to_numpy()
 
 
@@ -71,7 +77,12 @@ def resampled_auc(truth: np.ndarray, scores: np.ndarray, draws: np.ndarray) -> n
 
 def micro_auc(truth: np.ndarray, scores: np.ndarray) -> float:
     """The area under one ROC curve of all recordings and species."""
-    return float(resampled_auc(truth, scores, np.ones((1, len(truth))))[0])
+    truth, scores = known_cells(truth, scores)
+    if truth.all() or not truth.any():
+        return np.nan
+    positives, negatives = scores[truth], np.sort(scores[~truth])
+    beaten = sum(np.searchsorted(negatives, positives, side).sum() for side in _SIDES) / 2
+    return float(beaten / (len(positives) * len(negatives)))
 
 
 def macro_auc(truth: np.ndarray, scores: np.ndarray) -> float:
