@@ -1,6 +1,6 @@
 """BirdCLEF: each year's folder, the recipe's options, and time and memory at full size.
 
-Name parts (years, options, size) to run only those.
+Name parts (years, options, growth, full) to run only those.
 """
 
 import json
@@ -15,17 +15,12 @@ import pandas as pd
 import mlsp
 from birdclef_real import RealFolders
 from birdclef_synthetic import SPECIES, SyntheticFolders
-from harness import Run, command, empty_cache, header, python, real, row, scratch
+from harness import command, empty_cache, header, real, row, scratch
 from mlsp._plumbing import cache
 from mlsp.scoring.evaluation import Evaluation, paired_table
 
-FULL_SIZE, SOUNDSCAPES = 28_000, 600
+SMALL_SIZE, FULL_SIZE, SOUNDSCAPES = 600, 28_000, 600
 SHARE_DONE_WHEN_KILLED = 0.6
-# Copies are held out together, which for these would leave nothing to train on.
-TRAIN_AS_DISTINCT = """
-import dataclasses, sys, mlsp
-mlsp.train(dataclasses.replace(mlsp.load_dataset(sys.argv[1]), copy_of={}), sys.argv[2], folds=2)
-"""
 
 
 def years(folder: Path) -> None:
@@ -70,64 +65,58 @@ def options(folder: Path) -> None:
     compare("smoothing", validations)
 
 
-def size(folder: Path) -> None:
-    """Training on distinct audio up to a tenth, then at full size on repeated audio."""
-    folders, model = SyntheticFolders(folder / "size"), folder / "birds.mlsp"
+def timed(work: str, hours: float, *arguments: object) -> float:
+    run = command(*arguments)
+    row(work, f"{hours:.1f}", f"{run.seconds:.0f}", run.peak_mb)
+    return run.seconds
+
+
+def growth(folder: Path) -> None:
+    """Training on distinct audio, up to a tenth of the full size, and after a kill."""
+    folders = SyntheticFolders(folder / "growth")
     header("Work", "Hours of audio", "Seconds", "Peak MB")
-
-    def report(work: str, hours: float, run: Run) -> float:
-        row(work, f"{hours:.1f}", f"{run.seconds:.0f}", run.peak_mb)
-        return run.seconds
-
-    def timed(work: str, hours: float, *arguments: object) -> float:
-        return report(work, hours, command(*arguments))
-
-    def submit(data: Path) -> tuple[object, ...]:
-        return "submit", data, "-o", folder, "--no-cv"
-
-    hours_each = folders.seconds.mean() / 3600
-    small, tenth = (
-        folders.make(count, is_distinct=True) for count in (3 * SPECIES, FULL_SIZE // 10)
-    )
-    empty_cache(folder)
-    seconds = timed(
-        f"`submit --no-cv`, {3 * SPECIES} recordings", 3 * SPECIES * hours_each, *submit(small)
-    )
-    empty_cache(folder)
-    killed = subprocess.Popen(
-        [sys.executable, "-m", "mlsp", *map(str, submit(small))], stderr=subprocess.DEVNULL
-    )
-    time.sleep(SHARE_DONE_WHEN_KILLED * seconds)
-    killed.kill()
-    timed(
-        f"The same, after a run killed at {SHARE_DONE_WHEN_KILLED:.0%}",
-        3 * SPECIES * hours_each,
-        *submit(small),
-    )
-    empty_cache(folder)
-    timed(
-        f"`submit --no-cv`, {FULL_SIZE // 10:,} recordings",
-        FULL_SIZE // 10 * hours_each,
-        *submit(tenth),
-    )
+    for count in (SMALL_SIZE, FULL_SIZE // 10):
+        arguments = [
+            "submit",
+            str(folders.make(count, is_distinct=True)),
+            "-o",
+            str(folder),
+            "--no-cv",
+        ]
+        empty_cache(folder)
+        seconds = timed(f"`submit --no-cv`, {count:,} recordings", folders.hours(count), *arguments)
+        if count == SMALL_SIZE:
+            empty_cache(folder)
+            with subprocess.Popen(
+                [sys.executable, "-m", "mlsp", *arguments], stderr=subprocess.DEVNULL
+            ) as run:
+                time.sleep(SHARE_DONE_WHEN_KILLED * seconds)
+                run.kill()
+            work = f"The same, after a run killed at {SHARE_DONE_WHEN_KILLED:.0%}"
+            timed(work, folders.hours(count), *arguments)
     kept = sum(path.stat().st_size for path in cache.folder().iterdir())
-    row("The cache after that, in MB", "", "", round(kept / 1e6))
-    full = folders.make(FULL_SIZE, is_distinct=False)
-    work = f"`train` with two folds, {FULL_SIZE:,} links to {SPECIES} files"
-    report(work, FULL_SIZE * hours_each, python("-c", TRAIN_AS_DISTINCT, full, model))
-    folders.add_soundscapes(full, SOUNDSCAPES)
+    print(f"\nThe cache then holds {kept / 1e6:.0f} MB.")
+
+
+def full(folder: Path) -> None:
+    """Arrays of full size, on audio that repeats, and then a scoring notebook's work."""
+    folders, model = SyntheticFolders(folder / "full"), folder / "birds.mlsp"
+    header("Work", "Hours of audio", "Seconds", "Peak MB")
+    small = folders.make(SMALL_SIZE, is_distinct=True)
     empty_cache(folder)
-    timed(
-        f"`submit --model`, {SOUNDSCAPES} soundscapes",
-        SOUNDSCAPES / 60,
-        *submit(full),
-        "--model",
-        model,
-    )
+    work = f"`train --folds 2`, {SMALL_SIZE} recordings"
+    timed(work, folders.hours(SMALL_SIZE), "train", small, "-o", model, "--folds", 2)
+    data = folders.make(FULL_SIZE, is_distinct=False)
+    work = f"`submit --no-cv`, {FULL_SIZE:,} links to {SPECIES} files"
+    timed(work, folders.hours(FULL_SIZE), "submit", data, "-o", folder, "--no-cv")
+    folders.add_soundscapes(data, SOUNDSCAPES)
+    empty_cache(folder)
+    work = f"`submit --model`, {SOUNDSCAPES} soundscapes"
+    timed(work, SOUNDSCAPES / 60, "submit", data, "-o", folder, "--model", model)
 
 
 if __name__ == "__main__":
-    parts = {"years": years, "options": options, "size": size}
+    parts = {"years": years, "options": options, "growth": growth, "full": full}
     with scratch() as temporary:
         for part in sys.argv[1:] or parts:
             parts[part](temporary)

@@ -44,6 +44,9 @@ class SyntheticFolders:
     def _sound(self, name: object) -> Path:
         return self.folder / f"sounds/{name}.ogg"
 
+    def hours(self, recordings: int) -> float:
+        return float(recordings * self.seconds.mean() / 3600)
+
     def make(self, recordings: int, *, is_distinct: bool) -> Path:
         """Distinct files end in bytes of their own, so the cache shares no work between them."""
         folder, random = self.folder / f"{recordings}", np.random.default_rng(0)
