@@ -10,7 +10,7 @@ _WIDEST_GAP_SECONDS = 10  # Decoding through a longer one costs more than a seek
 
 
 def decoded_together(clips: Sequence[Clip]) -> list[Clip]:
-    """The clips with their samples in memory, and uncached. Each still names its file."""
+    """The clips, each window uncached and with its samples in memory. It still names its file."""
     return [clip for run in _runs(clips) for clip in _decoded(run)]
 
 
@@ -26,14 +26,14 @@ def _runs(clips: Sequence[Clip]) -> Iterator[list[Clip]]:
 
 
 def _follows(clip: Clip, before: Clip) -> bool:
-    if clip.decoded or before.decoded or before.end is None:
+    if clip.decoded or before.decoded or clip.end is None or before.end is None:
         return False
     is_near = before.start <= clip.start <= before.end + _WIDEST_GAP_SECONDS
     return is_near and (clip.path, clip.channels) == (before.path, before.channels)
 
 
 def _decoded(run: list[Clip]) -> list[Clip]:
-    if run[0].decoded:
+    if run[0].decoded or run[0].end is None:
         return run
     spans, rate = [clip.span() for clip in run], run[0].native_rate
     first = spans[0][0]

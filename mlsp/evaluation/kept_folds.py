@@ -59,6 +59,9 @@ class KeptFolds:
         parts += [chosen_metric(recipe.grid_metric)]
         if not all(part.is_built_in() and not part.why_unsaveable() for part in parts):
             return None
+        files = [file for part in parts for file in part.files()]
+        if not all(file.is_file() for file in files):  # A grid may give a network by its name.
+            return None
         unlabelled = dataset.soundscapes.unlabelled if dataset.soundscapes else []
         bags = [item.bag for item in dataset.items if item.bag]
         return cache.digest(
@@ -68,6 +71,6 @@ class KeptFolds:
             [item.audio.path and stamp(item.audio.path) for item in unlabelled],
             training.groups,
             recipe.spec(),
-            [file_digest(file) for part in parts for file in part.files()],
+            [file_digest(file) for file in files],
             library_versions(),
         )

@@ -103,6 +103,7 @@ def fold_features(recipe: Recipe, training: Training, held: np.ndarray) -> FoldF
         lambda batch: Heard.by(extractor, batch).without_samples(),
         scoring.windows.items,
         "Hearing held-out windows",
+        reads_audio=bool(fixed.sample_rate),
     )
     labels = rows.labels.to_numpy()
     return FoldFeatures(held, point, fixed.model, extractor, train, labels, test, scoring)

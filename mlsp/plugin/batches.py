@@ -16,10 +16,14 @@ _MOST_WINDOWS_CACHED = 500
 
 
 def in_batches[Result](
-    function: Callable[[Sequence[Item]], Result], items: Sequence[Item], description: str = ""
+    function: Callable[[Sequence[Item]], Result],
+    items: Sequence[Item],
+    description: str = "",
+    *,
+    reads_audio: bool = True,
 ) -> list[Result]:
     """The function's result for each batch. Many windows of files go as ``in_decoded_batches``."""
-    clips = [item.clip for item in items if item.clip and not item.clip.decoded]
+    clips = [item.clip for item in items if reads_audio and item.clip and not item.clip.decoded]
     windows = [clip for clip in clips if clip.end is not None]
     if len(windows) > _MOST_WINDOWS_CACHED or not all(clip.cached for clip in windows):
         return in_decoded_batches(function, items, description)

@@ -87,7 +87,12 @@ class Pipeline(Component):
 
         ids, windows = pd.Index([item.id for item in items], name="id"), cut(self.cutter_, items)
         with workers():
-            scores = in_batches(scored, windows.items, "Scoring windows")
+            scores = in_batches(
+                scored,
+                windows.items,
+                "Scoring windows",
+                reads_audio=bool(self.extractor_.sample_rate_),
+            )
         by_window = np.vstack([np.zeros((0, len(self.species_))), *scores])
         return pd.DataFrame(windows.best(by_window), ids, self.species_)
 

@@ -75,7 +75,7 @@ class _Year(Layout):
             raise MlspError(f"{path} is part of a BirdCLEF folder. Name the folder above it.")
         listed, (scored_file, scored) = read_taxonomy(path, problems), read_scored_birds(path)
         sample_file = find_table(path, "sample_submission", problems)
-        sample = sample_file and read_sample(sample_file, scored or None)
+        sample = sample_file and read_sample(sample_file, scored or list(listed.names))
         asked = sample.species if sample and sample.shape == "wide" else scored
         recordings = soundscapes.Recordings(path, problems, names_sites=self.names_sites)
         test = recordings.test_windows(sample.recordings if sample else [])
@@ -133,7 +133,7 @@ class BirdClef2021(_Year):
 
 
 class BirdClef2022(_Year):
-    """Its metric was never published in full. Of decisions, macro-AUC is balanced accuracy."""
+    """Its metric is not confirmed. Of decisions, macro-AUC is balanced accuracy."""
 
     name = "birdclef-2022"
     metric = "macro_auc"
@@ -180,7 +180,7 @@ def _year_of(path: Path) -> _Year:
     """By the first of each year's own files or folders that is there."""
     for year, names in (
         (BirdClef2021, ("train_short_audio", "train_soundscape_labels")),
-        (BirdClef2022, ("scored_birds.json",)),
+        (BirdClef2022, ("scored_birds.json", "test")),
         (BirdClef2026, ("train_soundscapes_labels",)),
         (BirdClef2025, ("train", "taxonomy")),
         (BirdClef2024, ("unlabeled_soundscapes",)),
