@@ -14,9 +14,8 @@ import pandas as pd
 
 import mlsp
 from birdclef_real import RealFolders
-from birdclef_synthetic import SPECIES, SyntheticFolders
+from birdclef_synthetic import SyntheticFolders
 from harness import command, empty_cache, header, real, row, scratch
-from mlsp._plumbing import cache
 from mlsp.scoring.evaluation import Evaluation, paired_table
 
 SMALL_SIZE, FULL_SIZE, SOUNDSCAPES = 600, 28_000, 600
@@ -72,13 +71,13 @@ def timed(work: str, hours: float, *arguments: object) -> float:
 
 
 def growth(folder: Path) -> None:
-    """Training on distinct audio, up to a tenth of the full size, and after a kill."""
+    """Training on up to a tenth of the full size, and after a kill."""
     folders = SyntheticFolders(folder / "growth")
     header("Work", "Hours of audio", "Seconds", "Peak MB")
     for count in (SMALL_SIZE, FULL_SIZE // 10):
         arguments = [
             "submit",
-            str(folders.make(count, is_distinct=True)),
+            str(folders.make(count)),
             "-o",
             str(folder),
             "--no-cv",
@@ -94,21 +93,20 @@ def growth(folder: Path) -> None:
                 run.kill()
             work = f"The same, after a run killed at {SHARE_DONE_WHEN_KILLED:.0%}"
             timed(work, folders.hours(count), *arguments)
-    kept = sum(path.stat().st_size for path in cache.folder().iterdir())
-    print(f"\nThe cache then holds {kept / 1e6:.0f} MB.")
 
 
 def full(folder: Path) -> None:
-    """Arrays of full size, on audio that repeats, and then a scoring notebook's work."""
+    """The full size, which takes an hour and 12 GB of disk, and then a scoring notebook's work."""
     folders, model = SyntheticFolders(folder / "full"), folder / "birds.mlsp"
     header("Work", "Hours of audio", "Seconds", "Peak MB")
-    small = folders.make(SMALL_SIZE, is_distinct=True)
+    small = folders.make(SMALL_SIZE)
     empty_cache(folder)
     work = f"`train --folds 2`, {SMALL_SIZE} recordings"
     timed(work, folders.hours(SMALL_SIZE), "train", small, "-o", model, "--folds", 2)
-    data = folders.make(FULL_SIZE, is_distinct=False)
-    work = f"`submit --no-cv`, {FULL_SIZE:,} links to {SPECIES} files"
-    timed(work, folders.hours(FULL_SIZE), "submit", data, "-o", folder, "--no-cv")
+    data = folders.make(FULL_SIZE)
+    empty_cache(folder)
+    for work in (f"`submit --no-cv`, {FULL_SIZE:,} recordings", "The same again, from the cache"):
+        timed(work, folders.hours(FULL_SIZE), "submit", data, "-o", folder, "--no-cv")
     folders.add_soundscapes(data, SOUNDSCAPES)
     empty_cache(folder)
     work = f"`submit --model`, {SOUNDSCAPES} soundscapes"

@@ -47,13 +47,12 @@ class SyntheticFolders:
     def hours(self, recordings: int) -> float:
         return float(recordings * self.seconds.mean() / 3600)
 
-    def make(self, recordings: int, *, is_distinct: bool) -> Path:
-        """Distinct files end in bytes of their own, so the cache shares no work between them."""
+    def make(self, recordings: int) -> Path:
         folder, random = self.folder / f"{recordings}", np.random.default_rng(0)
         codes, rows = [f"bird{number}" for number in range(SPECIES)], []
         for number in range(recordings):
             species, file = number % SPECIES, f"bird{number % SPECIES}/XC{number}.ogg"
-            _place(folder / "train_audio" / file, self._sound(species), number, is_distinct)
+            _place(folder / "train_audio" / file, self._sound(species), number)
             behind = [str(random.choice(codes))] * (random.random() < _SHARE_WITH_SECONDARY)
             position = random.uniform(-30, 30), random.uniform(-110, -40)
             author = f"recordist {int(random.pareto(0.6) * 20) % (recordings // 15)}"
@@ -68,12 +67,10 @@ class SyntheticFolders:
     def add_soundscapes(self, folder: Path, count: int) -> None:
         for number in range(count):
             path = folder / f"test_soundscapes/soundscape_{number}.ogg"
-            _place(path, self._sound("minute"), number, is_distinct=True)
+            _place(path, self._sound("minute"), number)
 
 
-def _place(path: Path, sound: Path, number: int, is_distinct: bool) -> None:
+def _place(path: Path, sound: Path, number: int) -> None:
+    """Each copy ends in bytes of its own, so the cache shares no work between them."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    if is_distinct:
-        path.write_bytes(sound.read_bytes() + f"{number:8}".encode())
-    else:
-        path.symlink_to(sound)
+    path.write_bytes(sound.read_bytes() + f"{number:8}".encode())
