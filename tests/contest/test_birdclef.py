@@ -188,6 +188,12 @@ def test_faults_are_named_by_line(own, file, old, new, message):
     assert not result.ok and message in result.problems["message"][0]
 
 
+def test_a_sample_whose_ids_lack_their_bird_is_refused(own):
+    path = own(2022) / "sample_submission.csv"
+    path.write_text(path.read_text().replace("_007_10", "_10"))
+    assert "a scored bird" in mlsp.check(path.parent).problems["message"][0]
+
+
 def test_the_real_tables(real, tmp_path):
     tables, folder = real / "birdclef", tmp_path / "data"
     shutil.copytree(tables / "2026", folder)

@@ -76,6 +76,8 @@ class _Year(Layout):
         listed, (scored_file, scored) = read_taxonomy(path, problems), read_scored_birds(path)
         sample_file = find_table(path, "sample_submission", problems)
         sample = sample_file and read_sample(sample_file, scored or list(listed.names))
+        if sample and sample.shape == "wide" and list(map(name_key, sample.species)) == ["target"]:
+            raise MlspError(f"{sample_file}: each row_id must be a file, a scored bird and a time.")
         asked = sample.species if sample and sample.shape == "wide" else scored
         recordings = soundscapes.Recordings(path, problems, names_sites=self.names_sites)
         test = recordings.test_windows(sample.recordings if sample else [])
