@@ -169,10 +169,10 @@ def standard_form(dataset: Dataset, ids: Sequence[str], *, wide: bool = False) -
 def species_as_named(dataset: Dataset, form: Form) -> list[str]:
     """The data's species as a form names them: by their codes, or else by their class numbers."""
     named = {name_key(name) for name in form.species}
-    has_codes = named <= {name_key(code) for code in dataset.species} and form.shape != "numbered"
-    if has_codes or not all(name.isdigit() for name in named):
-        return dataset.species
-    return [str(number) for number in dataset.class_ids or range(len(dataset.species))]
+    numbers = [str(number) for number in dataset.class_ids or range(len(dataset.species))]
+    has_codes = named <= {name_key(code) for code in dataset.species}
+    has_numbers = form.shape == "numbered" or (named <= set(numbers) and not has_codes)
+    return numbers if has_numbers else dataset.species
 
 
 def with_class_ids(dataset: Dataset, scores: pd.DataFrame, form: Form) -> pd.DataFrame:
