@@ -133,6 +133,13 @@ class Clip:
             return replace(self, decoded=Samples(self.decoded.values[first:last], self.native_rate))
         return replace(self, start=first / self.native_rate, end=last / self.native_rate)
 
+    def at_most(self, seconds: float) -> "Clip":
+        """Its first seconds, or all of it if it is no longer."""
+        if self.seconds <= seconds:
+            return self
+        first = self.span()[0]
+        return self.excerpt(first, first + round(seconds * self.native_rate))
+
     def read(self) -> Decoded:
         """The chosen channels, and the samples of the file that were lost."""
         if self.decoded:

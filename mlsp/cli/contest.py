@@ -61,13 +61,14 @@ def cv(
         "grid_points": result.chosen,
         "run": try_to_keep(result, runs),
     }
-    if result.is_soundscape.any() and not result.is_soundscape.all():
-        about["on_soundscapes"] = result.on_soundscapes().value
+    is_mixed = result.is_soundscape.any() and not result.is_soundscape.all()
+    if soundscapes := result.on_soundscapes() if is_mixed else None:
+        about["on_soundscapes"] = soundscapes.value
     show_evaluation(result, as_json, None, **about)
     if not as_json:
         say(f"Recipe {about['recipe']}, {len(result.truth)} recordings, {about['folds']} folds.")
-        if "on_soundscapes" in about:
-            say(f"On the labelled soundscapes alone: {result.on_soundscapes().headline()}")
+        if soundscapes:
+            say(f"On the labelled soundscapes alone: {soundscapes.headline()}")
         if about["run"]:
             say(f"Kept as run {about['run']} in {runs}.")
     if export_features:

@@ -21,6 +21,7 @@ from mlsp.models.combining import blend_scores
 from mlsp.scoring.decisions import centred, sampled_rows, tuned_thresholds
 from mlsp.scoring.evaluation import OutOfFold, paired_table
 from mlsp.scoring.metrics.base import Metric, chosen_metric
+from mlsp.scoring.splits import held_out
 
 _STEPS = 20
 
@@ -94,7 +95,7 @@ def fit_blend(
     parts = [run.out_of_fold(chosen_metric(metric, chosen[0].summary.metric)) for run in chosen]
     first, scores = parts[0], np.array([part.predictions.to_numpy() for part in parts])
     truth, masked = first.arrays[0], np.array([part.arrays[1] for part in parts])
-    folds = [first.folds.to_numpy() == fold for fold in np.unique(first.folds)]
+    folds = list(held_out(first.folds.to_numpy()))
 
     def weights_without(held: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(~held)[sampled_rows(truth[~held])]
@@ -111,12 +112,12 @@ def fit_blend(
     blended = np.empty(truth.shape)
     for held, shares in zip(folds, by_fold, strict=True):
         blended[held] = blend_scores(scores[:, held], shares, space)
-    held_out, best = judged(blended), int(first.metric.merit([p.value for p in parts]).argmax())
-    table = paired_table([*parts, held_out], against=best)
+    by_others, best = judged(blended), int(first.metric.merit([p.value for p in parts]).argmax())
+    table = paired_table([*parts, by_others], against=best)
     table.insert(0, "part", [*(Path(str(file)).name for file in files), "(blend)"])
     table.insert(1, "weight", [*weights, np.nan])
     in_sample = judged(blend_scores(scores, weights, space))
-    return BlendFit(weights.tolist(), space, table, held_out, in_sample, chosen)
+    return BlendFit(weights.tolist(), space, table, by_others, in_sample, chosen)
 
 
 def _greedy_weights(

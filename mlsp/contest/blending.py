@@ -60,8 +60,8 @@ def blend(
     0  x   0.4
     """
     check_choice("space", space, Space)
-    fit = weights if isinstance(weights, BlendFit) else None
-    shares, space = (np.array(fit.weights), fit.space) if fit else (_shares(weights, files), space)
+    fit, given = (weights, None) if isinstance(weights, BlendFit) else (None, weights)
+    shares, space = (np.array(fit.weights), fit.space) if fit else (_shares(given, files), space)
     if len(files) < 2 or len(shares) != len(files):
         raise MlspError(_NEEDS)
     if output:
@@ -90,7 +90,7 @@ def blend(
     return table
 
 
-def _shares(weights: Any, files: Sequence[PathLike]) -> np.ndarray:
+def _shares(weights: Sequence[float] | None, files: Sequence[PathLike]) -> np.ndarray:
     shares = (
         np.ones(len(files)) if weights is None or not len(weights) else np.array(weights, float)
     )

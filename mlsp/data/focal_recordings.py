@@ -17,10 +17,10 @@ from mlsp.audio.decode import find_audio
 from mlsp.data.dataset import Item
 from mlsp.data.keys import FILE, plain_id
 from mlsp.data.label_set import LabelSet
-from mlsp.data.names import find_path, name_key, portable_path, tidy, unify
+from mlsp.data.names import find_path, name_key, portable_path, unify
 from mlsp.data.positions import with_positions
 from mlsp.data.problems import Problems
-from mlsp.data.species import SpeciesList, parse_labels
+from mlsp.data.species import SpeciesList, parse_labels, species_list
 from mlsp.data.table import Table, find_table, read_table
 from mlsp.data.text import read_text
 
@@ -112,11 +112,8 @@ def read_taxonomy(folder: Path, problems: Problems) -> SpeciesList:
     codes = _codes(table)
     if path:
         table.check_unique([name_key(code) for code in codes], "species")
-    names, scientific = (
-        {code: tidy(cell) for code, cell in zip(codes, table.text(column), strict=True) if code}
-        for column in (table.find("common_name"), table.find("scientific_name"))
-    )
-    return SpeciesList(names, path, {code: name for code, name in scientific.items() if name})
+    common, scientific = (table.text(table.find(n)) for n in ("common_name", "scientific_name"))
+    return species_list(path, codes, common, scientific)
 
 
 def read_scored_birds(folder: Path) -> tuple[Path | None, list[str]]:

@@ -131,7 +131,7 @@ class Recordings:
             if start < (seconds := probe(path).seconds):
                 return True
             warning = f"{path} ends at {seconds:g} s, so its later labels are left out."
-            self.problems.warnings += [] if warning in self.problems.warnings else [warning]
+            self.problems.warnings.append(warning)
         return False
 
     def _audio(self, name: str) -> list[Path]:
@@ -173,7 +173,7 @@ class Recordings:
             middles.append(str(statistics.mean(numbers)) if is_plain else "")
         position = position_from(*middles)
         warning = f"{path} has no lines such as Latitude: -16.5 and Longitude: -56, so is not used."
-        if position is None and warning not in self.problems.warnings:
+        if position is None:
             self.problems.warnings.append(warning)
         return position
 

@@ -63,11 +63,19 @@ def read_species_list(folder: Path, problems: Problems) -> SpeciesList:
     for row, code in enumerate(codes):
         if not code:
             table.error(row, "the species has no code")
-    names, scientific = (
+    common, scientific = (table.text(table.find(*names)) for names in (_NAME, _SCIENTIFIC))
+    return species_list(path, codes, common, scientific)
+
+
+def species_list(
+    path: Path | None, codes: list[str], common: list[str], scientific: list[str]
+) -> SpeciesList:
+    """From three columns of a table."""
+    names, by_code = (
         {code: tidy(cell) for code, cell in zip(codes, cells, strict=True) if code}
-        for cells in (table.text(table.find(*_NAME)), table.text(table.find(*_SCIENTIFIC)))
+        for cells in (common, scientific)
     )
-    return SpeciesList(names, path, {code: name for code, name in scientific.items() if name})
+    return SpeciesList(names, path, {code: name for code, name in by_code.items() if name})
 
 
 def parse_labels(

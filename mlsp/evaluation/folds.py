@@ -83,9 +83,9 @@ def at_chance_where_unmet(scores: np.ndarray, training: Training, folds: np.ndar
 
     That model scores it lower than the others do, and its only positives would come last.
     """
-    scores, labels = scores.copy(), training.labels.to_numpy()
+    scores, occurs = scores.copy(), training.labels.to_numpy().any(axis=0)
     for held in held_out(folds):
-        is_unmet = labels.any(axis=0) & ~labels[training.rows_without(held)].any(axis=0)
+        is_unmet = occurs & ~training.met_without(held)
         scores[np.ix_(held, is_unmet)] = np.median(scores[~held][:, is_unmet], axis=0)
     return scores
 

@@ -59,9 +59,9 @@ class FoldFeatures(NamedTuple):
     test: list[Heard]
     scoring: Scoring
 
-    def predict(self, model: Model | None = None, sets: Sequence[str] | None = None) -> np.ndarray:
+    def predict(self, sets: Sequence[str] | None = None) -> np.ndarray:
         """Scores for the held-out rows from a fresh fit, on all feature sets or on some."""
-        return self.scoring.by_row(self.predict_windows(model, sets))
+        return self.scoring.by_row(self.predict_windows(sets=sets))
 
     def predict_as(self, recipe: Recipe) -> np.ndarray:
         """The same, for a recipe that differs only in its model or smoothing."""

@@ -86,6 +86,10 @@ class Training:
             is_out |= ~self.is_scored & np.isin(units, units[is_out])
         return ~is_out
 
+    def met_without(self, held: np.ndarray) -> np.ndarray:
+        """For each species, whether a fit without some scored rows has a positive of it."""
+        return np.asarray(self.labels.to_numpy()[self.rows_without(held)].any(axis=0))
+
     def truth(self) -> pd.DataFrame:
         """The labels, with ``pd.NA`` for any that are unknown."""
         if self.known is None:

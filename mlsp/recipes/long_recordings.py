@@ -63,12 +63,11 @@ class Cutter(Component):
 
     def cut(self, items: Sequence[Item]) -> Windows:
         """A window that someone chose, as by annotating it, stays as it is."""
-        parts = [self.windows(item) for item in items]
+        parts = [self._windows(item) for item in items]
         owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
         return Windows([window for part in parts for window in part], owners)
 
-    def windows(self, item: Item) -> list[Item]:
-        """One recording's."""
+    def _windows(self, item: Item) -> list[Item]:
         clip = item.clip
         if clip is None or clip.end is not None or clip.seconds <= self.longest:
             return [item]

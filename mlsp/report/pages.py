@@ -123,8 +123,7 @@ def _listen(title: str, text: str, clip: Clip | None) -> Card:
     if clip is None:
         return Card(title, text)
     if clip.seconds > _LONGEST_EXCERPT_SECONDS:
-        first = clip.span()[0]
-        clip = clip.excerpt(first, first + _LONGEST_EXCERPT_SECONDS * clip.native_rate)
+        clip = clip.at_most(_LONGEST_EXCERPT_SECONDS)
         text += f" The first {_LONGEST_EXCERPT_SECONDS} s are shown."
     return Card(title, text, figure_uri(plots.spectrogram_figure(clip)), audio_uri(clip))
 

@@ -10,6 +10,7 @@ from scipy.special import expit, logit
 
 from mlsp.scoring.curves import THRESHOLD
 from mlsp.scoring.metrics.base import Metric, chosen_metric
+from mlsp.scoring.splits import held_out
 
 _LEVELS_TRIED = 24
 _MOST_CELLS = 500_000
@@ -65,8 +66,7 @@ def as_judged(
     if not metric.needs_decisions:
         return scores
     judged = np.empty(scores.shape)
-    for fold in np.unique(folds):
-        held = folds == fold
+    for held in held_out(folds):
         judged[held] = centred(scores[held], tuned_thresholds(metric, truth[~held], scores[~held]))
     return judged
 

@@ -56,8 +56,7 @@ class _Judge:
             self.validate(assigned).predictions.to_numpy(copy=True)
         )
         for held in held_out(assigned):  # A fit that never met a species is unlike the final one.
-            was_met = training.labels.to_numpy()[training.rows_without(held)].any(axis=0)
-            self.comparable[np.ix_(held, ~was_met)] = np.nan
+            self.comparable[np.ix_(held, ~training.met_without(held))] = np.nan
 
     def validate(self, assigned: np.ndarray) -> CrossValidation:
         key = pd.factorize(assigned)[0].tobytes()

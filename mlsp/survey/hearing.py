@@ -57,8 +57,7 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
     labels = training.labels.to_numpy()
     training = training.take(np.isin(np.arange(len(labels)), choose_landmarks(labels, seed=0)))
     clips = [
-        _start_of(item.audio, limits.TRAINING_CLIP_SECONDS).at(sample_rate)
-        for item in training.items
+        item.audio.at_most(limits.TRAINING_CLIP_SECONDS).at(sample_rate) for item in training.items
     ]
     levels = np.array(
         parallel_map(lambda clip: memo.remember(clip, "rises", lambda: _rises(clip)), clips)
@@ -91,12 +90,6 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
         is_clear = rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF
         found.hz[species], found.is_sure[species] = hz[column].round(), is_telling and is_clear
     return found
-
-
-def _start_of(clip: Clip, seconds: float) -> Clip:
-    first = clip.span()[0]
-    is_longer = clip.seconds > seconds
-    return clip.excerpt(first, first + round(seconds * clip.native_rate)) if is_longer else clip
 
 
 def _rises(clip: Clip) -> np.ndarray:
@@ -176,7 +169,7 @@ def _peaks(clip: Clip) -> pd.Series:
     edges = np.append(
         edges[edges < 0.44 * clip.native_rate], np.array([0.47, 0.5]) * clip.native_rate
     )
-    excerpt = Clip.from_samples(_start_of(clip, _SECONDS_SAMPLED).raw(), clip.native_rate)
+    excerpt = Clip.from_samples(clip.at_most(_SECONDS_SAMPLED).raw(), clip.native_rate)
     is_low = edges[1:-1] < USABLE_SHARE_OF_RATE * limits.LOWEST_RATE
     powers = []
     for grid, rows in ((_SLOW, is_low), (_QUICK, ~is_low)):

@@ -27,7 +27,7 @@ from mlsp.recipes.pipeline import Pipeline
 from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, plugin_files_of, resolve_recipe
 from mlsp.scoring.decisions import deciding_metric
-from mlsp.scoring.metrics.base import Metric, chosen_metric
+from mlsp.scoring.metrics.base import Metric
 from mlsp.scoring.splits import held_out
 from mlsp.survey import hearing
 from mlsp.survey.expectations import expectations
@@ -120,7 +120,7 @@ def train(
     if output is not None and (cause := resolved.model.why_unsaveable()):
         raise MlspError(f"{cause} With no output, train gives a model that can predict and scan.")
     check_outputs({MODEL: output}, dataset.files() + resolved.files(), force=force)
-    chosen_metric(metric)  # Refuses a wrong name before any work.
+    deciding = deciding_metric(metric, layout_of(dataset).metric)
     learnable, names = _learnable(dataset), _names(dataset, resolved)
     training = training_set(dataset)
     if group_by != "group":
@@ -137,7 +137,7 @@ def train(
     species = expected.species.assign(lowest_hz=signs.plainly_high())
     species.insert(1, "name", names)
     about = {
-        "decisions": _decisions(expected.validation, pipeline, metric),
+        "decisions": _decisions(expected.validation, pipeline, deciding),
         "recipe_name": resolved.name,
         "recipe": portable_spec(resolved, lambda path: Path(path).name),
         "mlsp": version("mlsp"),
@@ -155,16 +155,13 @@ def train(
     return trained
 
 
-def _decisions(
-    validation: CrossValidation, pipeline: Pipeline, metric: str | Metric | None
-) -> dict[str, Any]:
+def _decisions(validation: CrossValidation, pipeline: Pipeline, metric: Metric) -> dict[str, Any]:
     """Thresholds for a submission, whose scores may be smoothed as a scan's are not."""
     smoothed, scored = validation.predictions.copy(), validation.training.scored
     for held in held_out(validation.folds.to_numpy()):
         smoothed[held] = pipeline.smoothed(smoothed[held], scored.take(held).items)
-    chosen = deciding_metric(metric, layout_of(validation.dataset).metric)
-    thresholds = replace(validation, predictions=smoothed, metric=chosen).thresholds()
-    return {"metric": chosen.name, "thresholds": thresholds.tolist()}
+    thresholds = replace(validation, predictions=smoothed, metric=metric).thresholds()
+    return {"metric": metric.name, "thresholds": thresholds.tolist()}
 
 
 def _names(dataset: Dataset, recipe: Recipe) -> list[str]:
