@@ -31,6 +31,7 @@ from .evaluation.ablation import compare_recipes as compare_recipes
 from .evaluation.cv import cross_validate as cross_validate
 from .evaluation.cv import export_features as export_features
 from .evaluation.cv import feature_matrix as feature_matrix
+from .evaluation.instances import label_instances as label_instances
 from .evaluation.segmentation import segment as segment
 from .evaluation.splitter import Folds as Folds
 from .inference.model import TrainedModel as TrainedModel
@@ -52,8 +53,10 @@ from .report.pages import draw_segments as draw_segments
 from .report.pages import write_report as write_report
 from .report.plots import segmentation_figure as segmentation_figure
 from .scoring.metrics.base import Metric as Metric
+from .survey.discover import discover as discover
 from .survey.evaluate import evaluate as evaluate
 from .survey.scan import scan as scan
+from .survey.search import search as search
 from .survey.train import train as train
 
 __version__: str

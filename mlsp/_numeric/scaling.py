@@ -65,3 +65,8 @@ def squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     squares += np.einsum("ij,ij->i", rows, rows)[:, None]
     squares += np.einsum("ij,ij->i", others, others)
     return np.maximum(squares, 0, out=squares)
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Each row at length 1. A row of zeros stays so."""
+    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12))

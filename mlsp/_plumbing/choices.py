@@ -7,6 +7,8 @@ from typing import Any, Literal, get_args
 from mlsp._plumbing.errors import MlspError
 
 RUNS_FOLDER = "mlsp-runs"
+SEARCH_TOP = 100
+DISCOVERED_GROUPS = 30
 GroupBy = Literal["group", "site", "file", "none"]
 SiteFrom = Literal["auto", "folder", "name"]
 Space = Literal["linear", "log"]

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import soxr
 
-from mlsp._plumbing import cache
+from mlsp._plumbing import cache, limits
 from mlsp._plumbing.files import file_digest, stamp
 from mlsp.audio import decode, memo
 from mlsp.audio.channels import mix_channels
@@ -90,6 +90,10 @@ class Clip:
         unchanged = sample_rate in (None, self.sample_rate)
         return self if unchanged else replace(self, sample_rate=sample_rate)
 
+    def at_usual_rate(self) -> "Clip":
+        """At its own rate, unless that is above any that a recipe would choose."""
+        return self.at(min(self.native_rate, limits.ANALYSIS_RATE))
+
     @property
     def native_rate(self) -> int:
         return self.decoded.sample_rate if self.decoded else self.info().sample_rate
@@ -139,6 +143,12 @@ class Clip:
             return self
         first = self.span()[0]
         return self.excerpt(first, first + round(seconds * self.native_rate))
+
+    def around(self, middle: float, seconds: float) -> "Clip":
+        """So many seconds of its file, centred on a time as far as the file's ends allow."""
+        frames, length = self.info().frames, round(seconds * self.native_rate)
+        first = max(min(round(middle * self.native_rate) - length // 2, frames - length), 0)
+        return self.excerpt(first, min(first + length, frames))
 
     def read(self) -> Decoded:
         """The chosen channels, and the samples of the file that were lost."""

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import expit
 
 from mlsp._numeric.convolution import UNIT, Convolution, to_units
-from mlsp._numeric.scaling import damped
+from mlsp._numeric.scaling import damped, unit_rows
+from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.front_ends.base import FrontEnd
 
@@ -53,6 +54,8 @@ class Encoder:
         ]
         self.animal_weights, self.animal_bias = stored["animal_weights"], stored["animal_bias"]
         self.nothing, self.damping = stored["nothing"], stored["damping"]
+        last = len(self.layers) - 1
+        self._last_layer = stored[f"kernels{last}"], stored[f"scales{last}"]
         self.nuisances = stored["nuisances"].astype(np.float32)
 
     def steps(self, clip: Clip) -> Steps:
@@ -61,7 +64,7 @@ class Encoder:
             features, zones = self.animal_weights.shape
             return Steps(np.zeros((0, features)), np.zeros((0, zones)), np.zeros(0))
         level = self.front_end.fine_level(clip)
-        features = self.features_of(level.heard)
+        features = self._features(clip)
         seconds = level.seconds if level.is_sound is None else level.seconds[level.is_sound]
         animal = expit(features @ self.animal_weights + self.animal_bias)
         return Steps(features, animal, seconds[::FRAMES_PER_STEP])
@@ -70,13 +73,23 @@ class Encoder:
         """One vector, which is short where nothing sings. A long clip gets its windows' mean."""
         if clip.is_silent():
             return np.zeros_like(self.nothing)
-        features = self.features_of(self.front_end.fine_level(clip).heard)
+        features = self._features(clip)
         windows = np.array_split(features, max(round(len(features) / _STEPS_PER_WINDOW), 1))
         return self.whitened(np.mean([pooled(window) for window in windows], axis=0))
 
     def whitened(self, vectors: np.ndarray) -> np.ndarray:
         """Pooled features, with less of the ways in which one species' recordings differ."""
         return damped(vectors - self.nothing, self.nuisances.T, self.damping)
+
+    @functools.cached_property
+    def main_directions(self) -> np.ndarray:
+        """(features, directions): where the last layer's output varies most, the widest first."""
+        kernels, scales = self._last_layer
+        matrix = kernels.reshape(len(kernels), -1) * scales[:, None].astype(float)
+        directions = matrix @ np.linalg.eigh(matrix.T @ matrix)[1][:, ::-1]
+        # The solver may give either sign, and stored vectors must suit every machine.
+        largest = np.take_along_axis(directions, abs(directions).argmax(axis=0)[None], axis=0)
+        return np.asarray(unit_rows((directions * np.sign(largest)).T).T, np.float32)
 
     def features_of(self, level: np.ndarray) -> np.ndarray:
         """From the front end's level (rows, frames) to (steps, features)."""
@@ -91,6 +104,12 @@ class Encoder:
                 part = layer(part)
             parts.append(part[first - start :, 0][:_STEPS_AT_ONCE])
         return np.concatenate(parts) * np.float32(UNIT)
+
+    def _features(self, clip: Clip) -> np.ndarray:
+        def compute() -> np.ndarray:
+            return self.features_of(self.front_end.fine_level(clip).heard)
+
+        return memo.briefly(clip, f"steps {id(self)}", compute)
 
 
 def pooled(features: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import typer
 
 import mlsp
 from mlsp._plumbing.errors import MlspError
-from mlsp.cli import contest, entries, explore, segments, survey
+from mlsp.cli import contest, entries, explore, finding, segments, survey
 from mlsp.cli.output import printable
 
 app = typer.Typer(
@@ -31,8 +31,9 @@ _PANELS = {
         contest.ablate,
         contest.split,
     ),
-    "Segments": (segments.segment, segments.bags),
+    "Segments": (segments.segment, segments.bags, segments.instances),
     "Surveys": (survey.train, survey.scan, survey.accept, survey.evaluate),
+    "Without labels": (finding.search, finding.discover),
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

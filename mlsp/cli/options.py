@@ -82,6 +82,42 @@ MinOverlap = Annotated[
         help="How much of a box, or of a shorter window, must overlap to label it. Default: 0.5.",
     ),
 ]
+Audio = Annotated[list[Path], Argument(help="Audio files and folders.", show_default=False)]
+Hop = Annotated[float | None, Option(help="Seconds. Default: the window.")]
+Channel = Annotated[int | None, Option(help="From 1. Default: all, mixed.")]
+Site = Annotated[str | None, Option(help="The site of every file.")]
+SiteFrom = Annotated[choices.SiteFrom, Option(help="Where else to find a file's site.")]
+Deployments = Annotated[
+    Path | None, Option(help="Each recorder's or folder's site, position, time zone and dates.")
+]
+Timezone = Annotated[
+    str | None, Option(metavar="ZONE", help="For local days, such as Europe/Paris or UTC-5.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+Processes = Annotated[
+    bool | None,
+    Option("--processes/--threads", help="Default: processes for much audio.", show_default=False),
+]
+Store = Annotated[
+    Path | None, Option(help="Where results are kept for later. Default: beside the cache.")
+]
+
+
+def check_report(
+    command: str,
+    report: Path | None,
+    inputs: list[str | Path | None],
+    others: list[Path | None],
+    force: bool,
+) -> None:
+    """Refuse a report that could not be written, before the long work that it is of."""
+    if report:
+        from mlsp.data.outputs import check_distinct, check_outputs, report_kind
+
+        check_outputs({report_kind(command): report}, inputs, force=force)
+        check_distinct(report, *others)
 
 
 def load(

@@ -5,6 +5,8 @@ import math
 import re
 from typing import TYPE_CHECKING, Any
 
+from typer import Exit
+
 from mlsp._plumbing.errors import some
 
 if TYPE_CHECKING:
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from mlsp.scoring.evaluation import Evaluation
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_SOME_FILES_SKIPPED = 3
 _WIDTH_OF_A_FILE = 1_000
 
 
@@ -25,6 +28,13 @@ def printable(text: str) -> str:
 def say(text: str = "") -> None:
     """Print a line of a result."""
     print(printable(text))
+
+
+def finish(skipped: "pd.DataFrame", as_json: bool) -> None:
+    """End a command that read much audio, with a status that says if any was skipped."""
+    if len(skipped) and not as_json:
+        say(f"Skipped, in whole or in part: {some(skipped['file'])}.")
+    raise Exit(_SOME_FILES_SKIPPED if len(skipped) else 0)
 
 
 def show_table(frame: "pd.DataFrame", title: str = "") -> None:

@@ -83,3 +83,25 @@ def bags(
         show_json({"folder": output, "bags": total, "empty_bags": empty, "segments": len(segments)})
     else:
         say(f"Wrote {output}: {len(segments):,} segments in {total:,} bags, {empty:,} empty.")
+
+
+def instances(
+    data: Annotated[Path, Argument(help="A data folder of stored bags.", show_default=False)],
+    output: Annotated[Path, Option("--output", "-o", help="A CSV file.", show_default=False)],
+    folds: o.Folds = None,
+    group_by: o.GroupBy = "group",
+    force: o.Force = False,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say which species each segment of each bag is, from the bags' labels alone."""
+    result = mlsp.label_instances(
+        data, output, folds=folds, group_by=group_by, force=force, seed=seed or 0, jobs=jobs
+    )
+    if as_json:
+        show_json({**result.scores, "file": output, "segments": len(result.table)})
+        return
+    for name, value in result.scores.items():
+        say(f"{name:<20}{value:.4f}")
+    say(f"Wrote {output}: {len(result.table):,} segments.")

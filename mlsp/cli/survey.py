@@ -4,15 +4,14 @@ import math
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import mlsp
 from mlsp._plumbing import choices
 from mlsp._plumbing.errors import counted, some
 from mlsp.cli import options as o
-from mlsp.cli.output import say, show_evaluation, show_json, show_table
+from mlsp.cli.output import finish, say, show_evaluation, show_json, show_table
 
-SOME_FILES_SKIPPED = 3
 Model = Annotated[
     str,
     Argument(
@@ -92,7 +91,7 @@ def _rates(scores: dict[str, float], prefix: str) -> str:
 
 def scan(
     model: Model,
-    paths: Annotated[list[Path], Argument(help="Audio files and folders.", show_default=False)],
+    paths: o.Audio,
     output: Annotated[
         Path,
         Option(
@@ -106,8 +105,12 @@ def scan(
         str,
         Option("--format", metavar="NAME", help="csv, raven, audacity, or one from a --plugin."),
     ] = "csv",
+    events: Annotated[
+        bool,
+        Option("--events", help="A row for each call, with its band, in place of each window."),
+    ] = False,
     window: Annotated[float | None, Option(help="Seconds. Default: the model's own.")] = None,
-    hop: Annotated[float | None, Option(help="Seconds. Default: the window.")] = None,
+    hop: o.Hop = None,
     min_score: Annotated[
         float | None, Option(help="Use this for every species' threshold. 0 keeps every row.")
     ] = None,
@@ -128,18 +131,11 @@ def scan(
     min_occurrence: Annotated[
         float | None, Option(help="The range score that a species needs. Default: 0.03.")
     ] = None,
-    channel: Annotated[int | None, Option(help="From 1. Default: all, mixed.")] = None,
-    site: Annotated[str | None, Option(help="The site of every file.")] = None,
-    site_from: Annotated[
-        choices.SiteFrom, Option(help="Where else to find a file's site.")
-    ] = "auto",
-    deployments: Annotated[
-        Path | None,
-        Option(help="Each recorder's or folder's site, position, time zone and dates."),
-    ] = None,
-    timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="For local days, such as Europe/Paris or UTC-5.")
-    ] = None,
+    channel: o.Channel = None,
+    site: o.Site = None,
+    site_from: o.SiteFrom = "auto",
+    deployments: o.Deployments = None,
+    timezone: o.Timezone = None,
     occupancy: Annotated[
         Path | None, Option(help="Write detections and effort by site and day here.")
     ] = None,
@@ -148,18 +144,9 @@ def scan(
     plugin: o.Plugins = None,
     weights: o.ManyWeights = None,
     names: o.Names = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
-    processes: Annotated[
-        bool | None,
-        Option(
-            "--processes/--threads", help="Default: processes for a long scan.", show_default=False
-        ),
-    ] = None,
-    store: Annotated[
-        Path | None, Option(help="Where scores are kept for later. Default: beside the cache.")
-    ] = None,
+    scheduler: o.Scheduler = None,
+    processes: o.Processes = None,
+    store: o.Store = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -167,16 +154,13 @@ def scan(
 
     The exit status is 3 if any file was skipped.
     """
-    if report:
-        from mlsp.data.outputs import check_distinct, check_outputs, report_kind
-
-        check_outputs({report_kind("scan"): report}, [model, species, names, *paths], force=force)
-        check_distinct(report, output, occupancy)
+    o.check_report("scan", report, [model, species, names, *paths], [output, occupancy], force)
     result = mlsp.scan(
         model,
         paths,
         output,
         format=form,
+        events=events,
         window=window,
         hop=hop,
         min_score=min_score,
@@ -210,9 +194,7 @@ def scan(
     else:
         amount = f"{counted(result.rows, 'row')} from {counted(files, 'file')}, {hours:.2f} hours"
         say(f"Wrote {output}: {amount}.")
-        if len(result.skipped):
-            say(f"Skipped, in whole or in part: {some(result.skipped['file'])}.")
-    raise Exit(SOME_FILES_SKIPPED if len(result.skipped) else 0)
+    finish(result.skipped, as_json)
 
 
 def accept(
@@ -231,6 +213,9 @@ def accept(
 def evaluate(
     model: Model,
     data: o.Data,
+    events: Annotated[
+        bool, Option("--events", help="Also score its calls against the annotated ones.")
+    ] = False,
     window: Annotated[
         float | None,
         Option(help="Seconds in a window cut from Raven or Audacity files. Default: the model's."),
@@ -247,6 +232,7 @@ def evaluate(
     result = mlsp.evaluate(
         model,
         data,
+        events=events,
         window=window,
         min_overlap=min_overlap,
         layout=layout,
@@ -255,4 +241,11 @@ def evaluate(
         names=names,
         jobs=jobs,
     )
-    show_evaluation(result, as_json, result.per_species.merge(result.at_thresholds))
+    species = result.per_species.merge(result.at_thresholds)
+    if result.calls:
+        species = species.merge(result.calls.per_species, how="left")
+    call_scores = result.calls.scores if result.calls else {}
+    show_evaluation(result, as_json, species, **call_scores)
+    if not as_json:
+        for name, value in call_scores.items():
+            say(f"{name:<24}{value:.4f}")

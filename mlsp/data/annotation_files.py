@@ -21,6 +21,7 @@ from mlsp.data.table import TABLE_SUFFIXES
 from mlsp.data.text import read_text
 
 SCAN_COLUMNS = ("file", "start", "end", "species", "score")
+BAND_COLUMNS = ("low_hz", "high_hz")
 _CHARACTERS_TO_TELL = 10_000
 
 
@@ -32,9 +33,11 @@ class Annotations(NamedTuple):
     unchecked: list[Path]
 
 
-def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Annotations:
-    """Read every annotation file below a folder."""
-    candidates = visible_files(folder, [*TABLE_SUFFIXES, *_extensions()])
+def read_annotations(
+    folder: Path, audio: list[Path], problems: Problems, only: Path | None = None
+) -> Annotations:
+    """Read every annotation file below a folder, or ``only`` one."""
+    candidates = [only] if only else visible_files(folder, [*TABLE_SUFFIXES, *_extensions()])
     index = AudioIndex(folder, audio, candidates, problems)
     as_listed = _speller(audio)
     events: list[Event] = []
@@ -60,7 +63,11 @@ def read_annotations(folder: Path, audio: list[Path], problems: Problems) -> Ann
             events += found.rows()
             checked += found.checked
     heard = {span.file for span in checked}
-    if tables and (bare := [path.relative_to(folder) for path in audio if path not in heard]):
+    if (
+        tables
+        and not only
+        and (bare := [path.relative_to(folder) for path in audio if path not in heard])
+    ):
         problems.warnings.append(
             f"{folder}: audio with no checked table is left out: {some(bare)}."
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.display import Shown
@@ -15,6 +16,7 @@ from mlsp._plumbing.errors import counted
 from mlsp.data.names import tidy
 
 ALL_CHANNELS = 0
+BOX_COLUMNS = ("start", "end", "low_hz", "high_hz")
 
 
 class Event(NamedTuple):
@@ -119,6 +121,10 @@ class Events(Shown):
     def rows(self) -> list[Event]:
         """The table's rows."""
         return list(map(Event._make, self.table.itertuples(index=False)))
+
+    def boxes(self) -> np.ndarray:
+        """Each event's start, end, and low and high Hz: (events, 4)."""
+        return self.table[list(BOX_COLUMNS)].to_numpy(float)
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         return f"{counted(len(self.table), 'event')} in {counted(len(self.files), 'file')}.", [

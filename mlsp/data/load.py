@@ -95,9 +95,7 @@ def load_to_predict(data: Data, layout: str | None = None) -> Dataset:
 
 def _loaded(folder: DataFolder, layout: str | None) -> Dataset:
     dataset = read_dataset(folder, layout)
-    for warning in dict.fromkeys(folder.problems.warnings):
-        log.warning("%s", warning)
-    folder.problems.raise_errors()
+    folder.problems.report()
     assert dataset is not None
     return dataset
 

@@ -10,11 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from mlsp._plumbing import ledger
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, atomic, file_digest, inode, real_path
 from mlsp.audio.decode import AUDIO_SUFFIXES, PASSED_OVER_SUFFIXES, probe
 from mlsp.data.label_files import holds_labels
+from mlsp.data.writing import open_table
 
 _TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".csv.zip", ".zip")
 _OTHER_FORMATS = (
@@ -55,6 +58,9 @@ class Kind(NamedTuple):
 
 
 DETECTIONS = Kind("a scan's detections", _TABLES)
+MATCHES = Kind("a search's matches", _TABLES)
+GROUPS = Kind("discovered groups", _TABLES)
+INSTANCES = Kind("segments' species", _TABLES)
 OCCUPANCY = Kind("an occupancy table", _TABLES)
 PREDICTIONS = Kind("out-of-fold predictions", _TABLES)
 SUBMISSION = Kind("a submission", _TABLES)
@@ -139,6 +145,12 @@ def replacing(kind: Kind, path: PathLike, *, force: bool = False) -> Iterator[Pa
         line = ledger.entry(kind.name, Path(path), file_digest(partial))
         _check_replaceable(kind, Path(path), force)  # Someone may have saved it meanwhile.
         ledger.add(line, ledger.user_ledgers())
+
+
+def write_table(kind: Kind, frame: pd.DataFrame, path: PathLike, *, force: bool) -> None:
+    """Write a table for people to open, through ``replacing``."""
+    with replacing(kind, path, force=force) as partial, open_table(partial, path) as table:
+        table.for_spreadsheet(frame)
 
 
 def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:

@@ -1,10 +1,13 @@
 """Collecting what is wrong with the input, so that one pass reports all of it."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from mlsp._plumbing.errors import MlspError
+
+log = logging.getLogger("mlsp")
 
 _ERRORS_SHOWN = 12
 
@@ -23,6 +26,12 @@ class Problems:
             yield
         except MlspError as error:
             self.errors.append(str(error))
+
+    def report(self) -> None:
+        """Give each warning once, and then raise any errors."""
+        for warning in dict.fromkeys(self.warnings):
+            log.warning("%s", warning)
+        self.raise_errors()
 
     def raise_errors(self) -> None:
         """Raise one error that names the first few."""

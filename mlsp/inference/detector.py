@@ -14,6 +14,7 @@ from mlsp._plumbing.display import Shown
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset
 from mlsp.data.names import name_key
+from mlsp.inference.events import EventScorer
 from mlsp.inference.predicting import best_scores, items_of
 from mlsp.inference.scorers import SpeciesScorer
 
@@ -46,6 +47,10 @@ class Detector(Shown):
 
     def scorer(self) -> SpeciesScorer:
         """The model as ``map_windows`` runs it."""
+        raise NotImplementedError
+
+    def event_scorer(self) -> EventScorer:
+        """The same, with the calls in each window."""
         raise NotImplementedError
 
     def numbers_of(self, dataset: Dataset) -> dict[str, int]:

@@ -59,7 +59,9 @@ def below(file: Path, base: Path) -> Path:
     return full.relative_to(base if full.is_relative_to(base) else full.anchor)
 
 
-def open_files(paths: list[Path], listening: Listening) -> tuple[list[AudioFile], dict[str, str]]:
+def open_files(
+    paths: list[Path], listening: Listening, *, needs_one: bool = True
+) -> tuple[list[AudioFile], dict[str, str]]:
     """The readable files, and why each other one is not."""
     opened, skipped = [], {}
     for path in paths:
@@ -68,6 +70,6 @@ def open_files(paths: list[Path], listening: Listening) -> tuple[list[AudioFile]
         except MlspError as error:
             skipped[path_text(path)] = path_text(str(error))
             log.warning("Skipped %s", error)
-    if not opened:
+    if needs_one and not opened:
         raise MlspError("None of the files can be read.")
     return opened, skipped

@@ -19,6 +19,7 @@ from mlsp.data.formats.base import AnnotationFormat
 from mlsp.data.layouts.base import Layout
 from mlsp.data.outputs import MODEL, replacing
 from mlsp.inference.detector import HOLDS_MOST_BIRDS, Detector
+from mlsp.inference.events import EventScorer
 from mlsp.inference.scorers import SpeciesScorer
 from mlsp.networks.fetching import keep
 from mlsp.recipes.pipeline import Pipeline
@@ -74,6 +75,9 @@ class TrainedModel(Detector):
 
     def scorer(self) -> SpeciesScorer:
         return SpeciesScorer(self.pipeline, self.plugins)
+
+    def event_scorer(self) -> EventScorer:
+        return EventScorer(self.pipeline, self.plugins)
 
     @functools.cached_property
     def is_learnt(self) -> np.ndarray:

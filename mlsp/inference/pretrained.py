@@ -18,6 +18,7 @@ from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.data.dataset import Dataset, Item
 from mlsp.inference.detector import HOLDS_MOST_BIRDS, Detector
+from mlsp.inference.events import EventScorer
 from mlsp.inference.scorers import SpeciesScorer, Stretch
 from mlsp.networks.classes import Classes, read_classes
 from mlsp.networks.description import Description
@@ -74,6 +75,10 @@ class NetworkScorer(SpeciesScorer):
         return scores
 
 
+class NetworkEventScorer(EventScorer, NetworkScorer):
+    """Calls, beside scores that are stored as a network's are."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkModel(Detector):
     """A pretrained network with its own species, as ``load_model`` opens it.
@@ -125,6 +130,9 @@ class NetworkModel(Detector):
 
     def scorer(self) -> NetworkScorer:
         return NetworkScorer(self.classifier)
+
+    def event_scorer(self) -> NetworkEventScorer:
+        return NetworkEventScorer(self.classifier)
 
     def files(self) -> list[Path]:
         return self.located.files()

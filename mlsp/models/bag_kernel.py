@@ -3,17 +3,16 @@
 import numpy as np
 from pydantic import PositiveFloat
 
-from mlsp._numeric.scaling import Scaler, squared_distances
-from mlsp._numeric.trees import grow_tree, tree_seeds
+from mlsp._numeric.scaling import squared_distances
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.bags.scaled import split_bags
 from mlsp.models.base import Model
+from mlsp.models.instance_space import InstanceSpace
 from mlsp.models.ridge_solver import RidgeSolution, choose_landmarks, rows_by_unit
 from mlsp.plugin.inputs import Inputs
 
 _FARTHEST = 2.0
 _BAG_PENALTY, _INSTANCE_PENALTY = 0.03, 0.1
-_WEIGHING_TREES, _WEIGHING_INSTANCES, _WEIGHING_POWER = 30, 20_000, 1.5
 _PAIRS_AT_ONCE = 2**22
 
 
@@ -40,7 +39,8 @@ class BagKernel(Model):
             return super().fit_for_stack(inputs, labels)
         self.prior_, self.trained_ = labels.mean(axis=0), True
         raw = [recording.instances() for recording in inputs.recordings]
-        self._learn_metric(raw, labels, inputs.seed)
+        space = InstanceSpace.learnt(raw, labels, inputs.seed)
+        self.ranks_, self.standard_, self.feature_scales_ = space
         bags, units = self._embed(raw), inputs.units()
         landmarks = choose_landmarks(labels, inputs.seed)
         self.instances_ = np.vstack([bags[row] for row in landmarks])
@@ -83,30 +83,8 @@ class BagKernel(Model):
     def infer(self, inputs: Inputs) -> np.ndarray:
         return self.evidence(inputs)[..., 0]
 
-    def _learn_metric(self, bags: list[np.ndarray], labels: np.ndarray, seed: int) -> None:
-        instances = np.vstack(bags)
-        owners = np.repeat(np.arange(len(bags)), [len(bag) for bag in bags])
-        drawn = np.random.default_rng(seed).permutation(len(owners))[:_WEIGHING_INSTANCES]
-        self.ranks_ = Scaler(kind="rank").fit(instances)
-        ranks = np.asfortranarray(self.ranks_.transform(instances[drawn]))
-        targets = labels[owners[drawn]].astype(float)
-
-        def importances(tree_seed: int) -> np.ndarray:
-            tree = grow_tree(
-                ranks, targets, tree_seed, extra=True, features_per_split=1.0, min_leaf=10
-            )
-            return np.asarray(tree.feature_importances_)
-
-        seeds = tree_seeds(_WEIGHING_TREES, seed) if len(ranks) else []
-        scales = sum(parallel_map(importances, seeds), np.full(ranks.shape[1], 1e-9))
-        scales **= _WEIGHING_POWER
-        self.standard_ = Scaler().fit(ranks)
-        self.feature_scales_ = np.sqrt(scales / scales.sum()).astype(np.float32)
-
     def _embed(self, bags: list[np.ndarray]) -> list[np.ndarray]:
-        ranks = self.ranks_.transform(np.vstack(bags))
-        weighted = self.standard_.transform(ranks) * self.feature_scales_
-        return split_bags(weighted, [len(bag) for bag in bags])
+        return InstanceSpace(self.ranks_, self.standard_, self.feature_scales_).placed(bags)
 
     def _norm(self, bag: np.ndarray) -> float:
         return float(np.sqrt(np.exp(-self.gamma * squared_distances(bag, bag)).sum()) or 1)

@@ -86,6 +86,10 @@ class Extractor(Component):
                 values[key] = self._checked(key, plugin, recordings)
         return Inputs(self._sets(values, recordings, training=False), recordings, self.seed_)
 
+    def prepare(self, item: Item) -> None:
+        """Do what needs one recording's images now, for a caller that has just made them."""
+        self._prepared([item.without_annotations()], training=False)
+
     def fitted_parts(self) -> list[Component]:
         """The plugins, and any segmenter."""
         return [*self.plugins_.values(), *([self.segmenter_] if self.segmenter_ else [])]

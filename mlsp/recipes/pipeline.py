@@ -15,6 +15,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Item
 from mlsp.models.base import Model
+from mlsp.models.calls import CallLabeller
 from mlsp.plugin.batches import in_batches
 from mlsp.plugin.extractor import Extractor
 from mlsp.plugin.inputs import Inputs
@@ -65,6 +66,7 @@ class Pipeline(Component):
     name = "pipeline"
 
     smoothing_: Smoothing | None = None
+    calls_: CallLabeller | None = None  # Only in a model that is trained to keep.
 
     def fit(self, recipe: Recipe, training: Training, point: dict[str, object]) -> Self:
         """Fit a resolved recipe, at a point of its grid if it has one."""

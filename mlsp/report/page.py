@@ -32,6 +32,9 @@ class Section:
     cards: Sequence[Card] = ()
 
 
+Page = tuple[str, list[str], list[Section]]  # A title, notes, and the rest.
+
+
 def render_page(title: str, notes: list[str], sections: list[Section]) -> str:
     """One file that needs no other, and runs no script."""
     environment = jinja2.Environment(

@@ -19,19 +19,28 @@ from mlsp.evaluation.cv import CrossValidation
 from mlsp.evaluation.explain import key_templates, worst_mistakes
 from mlsp.evaluation.segmentation import Segmentation
 from mlsp.report import plots
-from mlsp.report.media import STYLE, audio_uri, figure_uri, picture_uri
-from mlsp.report.page import Card, Section, render_page
+from mlsp.report.cards import listening_card
+from mlsp.report.found_pages import discovery_page, search_page
+from mlsp.report.media import STYLE, figure_uri, picture_uri
+from mlsp.report.page import Card, Page, Section, render_page
+from mlsp.survey.discover import Discovery
 from mlsp.survey.findings import Scan
+from mlsp.survey.search import Search
 
 _MISTAKES_OF_EACH_KIND, _TEMPLATES_PER_SPECIES = 6, 3
 _TOP_DETECTIONS, _SPECIES_DRAWN, _ENTRIES_DRAWN = 12, 40, 60
-_LONGEST_EXCERPT_SECONDS = 20
-_COMMANDS = {CrossValidation: "cv", Ablation: "ablate", Leaderboard: "leaderboard", Scan: "scan"}
-Page = tuple[str, list[str], list[Section]]
+_COMMANDS = {
+    CrossValidation: "cv",
+    Ablation: "ablate",
+    Leaderboard: "leaderboard",
+    Scan: "scan",
+    Search: "search",
+    Discovery: "discover",
+}
 
 
 def write_report(
-    result: CrossValidation | Ablation | Leaderboard | Scan,
+    result: CrossValidation | Ablation | Leaderboard | Scan | Search | Discovery,
     path: PathLike,
     *,
     force: bool = False,
@@ -42,8 +51,8 @@ def write_report(
     Parameters
     ----------
     result
-        What ``cross_validate``, ``ablate``, ``compare_recipes``, ``leaderboard`` or ``scan``
-        returned.
+        What ``cross_validate``, ``ablate``, ``compare_recipes``, ``leaderboard``, ``scan``,
+        ``search`` or ``discover`` returned.
     path : path
         The file to write.
     force : bool
@@ -73,6 +82,10 @@ def write_report(
             page = _ablation(result)
         elif isinstance(result, Leaderboard):
             page = _leaderboard(result)
+        elif isinstance(result, Search):
+            page = search_page(result)
+        elif isinstance(result, Discovery):
+            page = discovery_page(result)
         else:
             page = _scan(result)
     with replacing(kind, path, force=force) as partial:
@@ -119,15 +132,6 @@ def draw_segments(result: Segmentation, folder: PathLike, *, force: bool = False
     return paths
 
 
-def _listen(title: str, text: str, clip: Clip | None) -> Card:
-    if clip is None:
-        return Card(title, text)
-    if clip.seconds > _LONGEST_EXCERPT_SECONDS:
-        clip = clip.at_most(_LONGEST_EXCERPT_SECONDS)
-        text += f" The first {_LONGEST_EXCERPT_SECONDS} s are shown."
-    return Card(title, text, figure_uri(plots.spectrogram_figure(clip)), audio_uri(clip))
-
-
 def _mistake(result: CrossValidation, key: str, species: str, score: float, present: bool) -> Card:
     labels = result.truth.loc[[key]].fillna(False).astype(bool)
     text = f"{key}. Labelled: {some(labels.columns[labels.iloc[0]]) or 'nothing'}."
@@ -137,7 +141,7 @@ def _mistake(result: CrossValidation, key: str, species: str, score: float, pres
         assert clip is not None
         text += f" Its best window starts at {clip.span()[0] / clip.native_rate:.0f} s."
     title = f"{'Missed' if present else 'False alarm'}: {species}, score {score:.3f}"
-    return _listen(title, text, clip)
+    return listening_card(title, text, clip)
 
 
 def _cross_validation(result: CrossValidation) -> Page:
@@ -261,17 +265,14 @@ def _scan(result: Scan) -> Page:
             text = "The commonest species. Grey means not surveyed."
             sections.append(Section(f"Species by {heading}", text, figure))
     cards = []
-    for score, species, file, start, end in sorted(
+    for score, species, file, start, end, calls in sorted(
         result.tally.best.values(), key=lambda example: -example.score
     )[:_TOP_DETECTIONS]:
         rate, channel = file.info.sample_rate, file.listening.channel
         clip = Clip(file.path, start / rate, end / rate, channels=(channel,) if channel else None)
         title = f"{names.get(species, species)}, score {score:.3f}"
         text = f"{file.name} at {start / rate:.1f} s."
-        try:
-            cards.append(_listen(title, text, clip))
-        except MlspError:
-            cards.append(Card(title, f"{text} The file can no longer be read."))
+        cards.append(listening_card(title, text, clip, calls))
     sections.append(
         Section("Top detections", "The best of each species. Check by ear.", cards=cards)
     )

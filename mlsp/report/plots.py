@@ -1,9 +1,12 @@
 """Figures. Each takes finished numbers, and none touches pyplot's global state."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from mlsp.audio.clip import Clip
 from mlsp.audio.noise import whiten_for_features
@@ -84,10 +87,30 @@ def heat_figure(table: pd.DataFrame, legend: str) -> Figure:
     return figure
 
 
-def spectrogram_figure(clip: Clip) -> Figure:
-    """A small spectrogram."""
+def spread_figure(by_site: pd.Series, by_hour: pd.Series) -> Figure:
+    """Counts at the commonest sites, and in each hour of the day. An empty one is left out."""
+    figure = Figure((9, 1.3))
+    left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
+    left.barh(range(len(by_site)), by_site.to_numpy(), color=_BLUE)
+    left.set_yticks(range(len(by_site)), [_short(str(site)) for site in by_site.index])
+    left.set(xlabel="Windows", ylim=(max(len(by_site), 3) - 0.5, -0.5), visible=bool(len(by_site)))
+    right.bar(by_hour.index, by_hour.to_numpy(), width=0.9, align="edge", color=_BLUE)
+    right.set(xlabel="Hour of the day", ylabel="Windows", xlim=(0, 24), xticks=range(0, 25, 3))
+    right.set_visible(bool(len(by_hour)))
+    for axis in (left.xaxis, right.yaxis):
+        axis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    return figure
+
+
+def spectrogram_figure(clip: Clip, boxes: Iterable[Sequence[float]] = ()) -> Figure:
+    """A small spectrogram. Boxes are start and end in the file's seconds, and low and high Hz."""
     figure = Figure((4.2, 1.9))
-    _draw(figure.subplots(), decibels(Spectrogram().of(clip)), Spectrogram(), clip)
+    axes = figure.subplots()
+    _draw(axes, decibels(Spectrogram().of(clip)), Spectrogram(), clip)
+    axes.set_autoscale_on(False)
+    for start, end, low_hz, high_hz in boxes:
+        size = end - start, (high_hz - low_hz) / 1000
+        axes.add_patch(Rectangle((start, low_hz / 1000), *size, fill=False, color=_ORANGE, lw=0.8))
     return figure
 
 

@@ -3,7 +3,17 @@
 import pandas as pd
 
 _SIGNED = ("change", "move")
-_DECIMALS = {"seconds": 1, "hours": 2, "lowest_hz": 0, "precision": 2, "recall": 2, "wins": 2}
+_DECIMALS = {
+    "seconds": 1,
+    "hours": 2,
+    "lowest_hz": 0,
+    "precision": 2,
+    "recall": 2,
+    "wins": 2,
+    "animal": 2,
+    "low_hz": 0,
+    "high_hz": 0,
+}
 
 
 def cells(frame: pd.DataFrame) -> tuple[list[str], list[bool], list[tuple[str, ...]]]:

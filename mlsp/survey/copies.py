@@ -41,7 +41,8 @@ def _begin_alike(first: SurveyFile, second: SurveyFile, store: WindowStore) -> b
     one, other = (store.read(next(file.pieces())) for file in (first, second))
     if one is None or other is None:
         return False
-    return bool(one.windows["checksum"][0] == other.windows["checksum"][0] and one.values[0].any())
+    own, theirs = one.windows[0], other.windows[0]
+    return bool(own["checksum"] == theirs["checksum"] and own["effort"])
 
 
 def _same_samples(files: list[SurveyFile], store: WindowStore) -> Iterator[Path]:
@@ -66,5 +67,5 @@ def _digest(file: SurveyFile, store: WindowStore) -> str:
         if (stored := store.read(piece)) is None:
             return ""
         checksums.append(stored.windows["checksum"].copy())
-        has_sound = has_sound or bool(stored.values.any())
+        has_sound = has_sound or bool(stored.windows["effort"].any())
     return cache.digest(*checksums) if has_sound else ""

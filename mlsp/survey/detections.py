@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.errors import MlspError
-from mlsp.data.annotation_files import SCAN_COLUMNS
+from mlsp.data.annotation_files import BAND_COLUMNS, SCAN_COLUMNS
 from mlsp.data.events import ALL_CHANNELS, Checked, Event, Events
-from mlsp.inference.plan import Piece
+from mlsp.inference.events import EventScorer
 from mlsp.inference.pretrained import NetworkModel
+from mlsp.inference.scorers import SpeciesScorer
 from mlsp.inference.store import WindowStore
-from mlsp.survey.files import SurveyFile
+from mlsp.survey.calls import joined_calls
+from mlsp.survey.files import SurveyFile, place_columns
 from mlsp.survey.narrowing import Narrowing
+from mlsp.survey.rows import Rows, ScoredPiece
 from mlsp.survey.tally import Tally
 
 _NOT_SCANNED = "unknown (not scanned)"
@@ -30,6 +33,7 @@ class DetectionReader:
         self,
         narrowing: Narrowing,
         files: list[SurveyFile],
+        scorer: SpeciesScorer,
         store: WindowStore,
         *,
         min_score: float | None,
@@ -42,7 +46,7 @@ class DetectionReader:
         self.cutoffs = thresholds if min_score is None else np.full(len(thresholds), min_score)
         # At a min_score of 0 everything is a row, but not everything is a detection.
         self.keeps_every_row = min_score == 0
-        is_network, self.scorer = isinstance(model, NetworkModel), model.scorer()
+        is_network, self.scorer = isinstance(model, NetworkModel), scorer
         self.common_names = model.species["name"].to_numpy(object)
         has_names = is_network and any(self.common_names)
         # Of a network's thousands of species, only those found or asked for are tabulated.
@@ -53,11 +57,8 @@ class DetectionReader:
             unlisted if narrowing.listed is None else narrowing.listed,
             dict(zip(self.species, self.common_names, strict=True)) if has_names else {},
         )
-        self.columns = list(SCAN_COLUMNS)
-        if any(file.site for file in files):
-            self.columns.append("site")
-        if any(file.clock for file in files):
-            self.columns.append("time")
+        bands = BAND_COLUMNS if isinstance(scorer, EventScorer) else ()
+        self.columns = [*SCAN_COLUMNS, *bands, *place_columns(files)]
         if has_names:
             self.columns.append("common_name")
         self.store, self.failed, self.rows = store, failed, 0
@@ -71,6 +72,21 @@ class DetectionReader:
 
     def frames(self, file: SurveyFile) -> Iterator[pd.DataFrame]:
         """A file's rows, piece by piece."""
+        scored = self._scored(file)
+        if isinstance(self.scorer, EventScorer):
+            found = joined_calls(scored, self.cutoffs)
+        else:
+            found = (part.rows() for part in scored)
+        for rows in found:
+            if len(rows.species):
+                self.tally.add_calls(file, rows)
+                frame = self._frame(file, rows)
+                self.rows += len(frame)
+                if self.kept is not None:
+                    self.kept.append(frame)
+                yield frame
+
+    def _scored(self, file: SurveyFile) -> Iterator[ScoredPiece]:
         wanted = self.narrowing.wanted(file)
         sought = wanted & self.model.can_find(file.info.sample_rate)
         surveyed = wanted & self.model.can_rule_out(file.info.sample_rate)
@@ -85,12 +101,7 @@ class DetectionReader:
             scores = self.scorer.scores(stored.values, len(stored.windows))
             self.tally.add(file, piece, stored._replace(values=scores), sought, surveyed)
             is_row = (scores >= self.cutoffs) & (wanted if self.keeps_every_row else sought)
-            if is_row.any():
-                frame = self._frame(file, piece, scores, is_row)
-                self.rows += len(frame)
-                if self.kept is not None:
-                    self.kept.append(frame)
-                yield frame
+            yield ScoredPiece(piece, stored.values, scores, is_row)
 
     def events(self, file: SurveyFile, frames: Iterable[pd.DataFrame]) -> Iterator[Events]:
         """A file's ``frames`` as events, and then a box on any part of it that was not scanned."""
@@ -108,10 +119,8 @@ class DetectionReader:
         )
         checked = [Checked(file.path, 0, file.info.seconds)]
         for frame in frames:
-            rows = frame[["start", "end", "species", "score"]].itertuples(index=False)
-            found = (
-                whole_band._replace(start=a, end=b, label=name, score=s) for a, b, name, s in rows
-            )
+            rows = frame.rename(columns={"species": "label"}).filter(Event._fields[1:])
+            found = (whole_band._replace(**row) for row in rows.to_dict("records"))  # type: ignore[arg-type]
             yield Events.of(found, checked)
         gaps = self.unscanned.get(file.name, [])
         yield Events.of((whole_band._replace(start=start, end=end) for start, end in gaps), checked)
@@ -122,22 +131,17 @@ class DetectionReader:
             return None if self.kept is None else pd.DataFrame(columns=self.columns)
         return pd.concat(self.kept, ignore_index=True)
 
-    def _frame(
-        self, file: SurveyFile, piece: Piece, scores: np.ndarray, is_row: np.ndarray
-    ) -> pd.DataFrame:
-        starts, ends = piece.times()
-        rows, columns = np.nonzero(is_row)
-        times = [
-            time.isoformat(timespec="milliseconds") for time in file.local_times(piece.spans()[0])
-        ]
+    def _frame(self, file: SurveyFile, rows: Rows) -> pd.DataFrame:
         cells = {
             "file": file.name,
-            "start": starts[rows],
-            "end": ends[rows],
-            "species": self.species[columns],
-            "score": scores[rows, columns],
-            "common_name": self.common_names[columns],
+            "start": rows.start,
+            "end": rows.end,
+            "species": self.species[rows.species],
+            "score": rows.score,
+            "low_hz": rows.low_hz,
+            "high_hz": rows.high_hz,
+            "common_name": self.common_names[rows.species],
             "site": file.site,
-            "time": np.array(times, object)[rows] if times else None,
+            "time": file.time_texts(rows.start),
         }
         return pd.DataFrame({column: cells[column] for column in self.columns})

@@ -21,6 +21,8 @@ from mlsp.inference.predicting import best_scores
 from mlsp.inference.pretrained import NetworkModel
 from mlsp.scoring.evaluation import Evaluation, judged
 from mlsp.scoring.thresholds import precision_and_recall
+from mlsp.survey.call_scores import CallScores, annotated_calls, score_calls
+from mlsp.survey.scan import scan
 from mlsp.survey.train import with_audio
 
 log = logging.getLogger("mlsp")
@@ -30,19 +32,25 @@ _NAMING = "In species.csv, give each code the scientific_name that the network h
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelEvaluation(Evaluation):
-    """A saved model's scores. ``at_thresholds`` gives each species' precision and recall."""
+    """A saved model's scores. ``at_thresholds`` gives each species' precision and recall.
+
+    ``calls`` has the scores of its events, if they were asked for.
+    """
 
     at_thresholds: pd.DataFrame
+    calls: CallScores | None = None
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         headline, (scores, species) = super()._shown()
-        return headline, [scores, species.merge(self.at_thresholds)]
+        calls = [pd.DataFrame([self.calls.scores])] if self.calls else []
+        return headline, [scores, species.merge(self.at_thresholds), *calls]
 
 
 def evaluate(
     model: Detector | PathLike,
     data: Data,
     *,
+    events: bool = False,
     window: float | None = None,
     min_overlap: float | None = None,
     layout: str | None = None,
@@ -63,6 +71,9 @@ def evaluate(
         What ``train`` returned or saved, or a pretrained network, such as ``"birdnet"``.
     data : path or Dataset
         A data folder in any layout.
+    events : bool
+        Also score the model's calls against the data's Raven or Audacity boxes, or its
+        ``events.csv``.
     window, min_overlap, layout : optional
         As in ``load_dataset``, but the default window is the model's own, in seconds.
     plugins, weights, names : paths
@@ -74,7 +85,7 @@ def evaluate(
     -------
     ModelEvaluation
         ``scores`` has every metric, ``per_species`` each one's AUC, and ``at_thresholds`` its
-        precision and recall with 95% intervals.
+        precision and recall with 95% intervals. ``calls`` has ``scores`` and ``per_species``.
 
     Examples
     --------
@@ -86,6 +97,7 @@ def evaluate(
     dataset = with_audio(
         load_with_rule(data, WindowRule(window, min_overlap, detector.window), layout)
     )
+    annotated = annotated_calls(dataset) if events else None
     columns = _columns(detector, dataset)
     truth = dataset.all_labels(list(columns)).drop(list(dataset.training_only), errors="ignore")
     if not len(truth):
@@ -105,7 +117,25 @@ def evaluate(
         precision_and_recall(present, (scores >= thresholds) & is_learnt)
     )
     groups = None if dataset.groups is None else dataset.groups[truth.index].to_numpy()
-    return ModelEvaluation(truth, predictions, groups, expected)
+    calls = None
+    if annotated is not None:
+        found = _calls_found(detector, items, columns, jobs)
+        calls = score_calls(found, annotated, items, truth, thresholds)
+    return ModelEvaluation(truth, predictions, groups, expected, calls)
+
+
+def _calls_found(
+    detector: Detector, items: list[Item], columns: dict[str, int], jobs: int | None
+) -> pd.DataFrame:
+    """Every species' calls in the recordings' files, under the data's names for them."""
+    files = [item.audio.path for item in items if item.audio.path]
+    if len(files) < len(items):
+        raise MlspError("Events are scored only in files, and these recordings are in memory.")
+    codes = {detector.species["species"].iloc[at]: code for code, at in columns.items()}
+    listed = list(codes) if isinstance(detector, NetworkModel) else None
+    found = scan(detector, files, events=True, min_score=0, species=listed, jobs=jobs).detections
+    assert found is not None
+    return found.assign(species=found["species"].map(codes))
 
 
 def _columns(detector: Detector, dataset: Dataset) -> dict[str, int]:

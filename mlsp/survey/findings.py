@@ -76,6 +76,14 @@ def warn_of_limits(model: Detector, files: list[SurveyFile]) -> None:
         log.warning("Too short for this model to judge, and scored 0: %s.", some(slivers))
 
 
+def warn_if_calls_unlearnt(model: Detector) -> None:
+    if model.event_scorer().labeller is None:
+        log.warning(
+            "This model scores only whole windows, so a species is given the most prominent sounds "
+            "in each, which may be another's. A model from mlsp train now learns whose they are."
+        )
+
+
 def warn_of_effort(files: list[SurveyFile]) -> None:
     for cause in dict.fromkeys(file.not_effort for file in files if file.not_effort):
         names = [file.name for file in files if file.not_effort == cause]

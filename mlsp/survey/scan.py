@@ -11,14 +11,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from mlsp._plumbing.choices import SiteFrom, check_choice
-from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.choices import SiteFrom
+from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, stamp
 from mlsp._plumbing.parallel import workers
-from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, replacing
-from mlsp.data.problems import Problems
-from mlsp.data.table import find_table
-from mlsp.data.writing import open_table
+from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, write_table
 from mlsp.inference.detector import Detector
 from mlsp.inference.finding import find_files
 from mlsp.inference.mapping import Workers, fill_store
@@ -28,14 +25,20 @@ from mlsp.inference.pretrained import NetworkModel
 from mlsp.inference.worker import CHANGED
 from mlsp.inference.workspace import open_workspace
 from mlsp.survey.copies import mark_copies
-from mlsp.survey.deployments import parse_zone, read_deployments
 from mlsp.survey.detections import DetectionReader
 from mlsp.survey.files import SurveyFile
-from mlsp.survey.findings import Scan, file_table, losses, warn_of_effort, warn_of_limits
+from mlsp.survey.findings import (
+    Scan,
+    file_table,
+    losses,
+    warn_if_calls_unlearnt,
+    warn_of_effort,
+    warn_of_limits,
+)
 from mlsp.survey.narrowing import Narrowing, Range
 from mlsp.survey.outputs import TABLE_FORMAT, Output
 from mlsp.survey.species_list import SpeciesChoice, species_file
-from mlsp.survey.whereabouts import Whereabouts, open_survey
+from mlsp.survey.whereabouts import Whereabouts, deployment_tables, open_survey
 
 log = logging.getLogger("mlsp")
 
@@ -45,6 +48,7 @@ class _Wanted(NamedTuple):
 
     output: Output | None
     occupancy: PathLike | None
+    events: bool
     min_score: float | None
     keep: bool
     force: bool
@@ -73,6 +77,7 @@ def scan(
     output: PathLike | None = None,
     *,
     format: str = TABLE_FORMAT,
+    events: bool = False,
     window: float | None = None,
     hop: float | None = None,
     min_score: float | None = None,
@@ -112,6 +117,8 @@ def scan(
         The file or folder to write. By default, none.
     format : str
         ``"csv"``, ``"raven"``, ``"audacity"``, or the name of your own annotation format.
+    events : bool
+        Give a row for each call, with its ``low_hz`` and ``high_hz``, in place of each window.
     window, hop : float, optional
         In seconds. By default, the median training clip, and windows that do not overlap.
     min_score : float, optional
@@ -170,20 +177,15 @@ def scan(
     detector: Detector = load_model(model, plugins=plugins, weights=weights, names=names)
     narrowing = Narrowing(detector, species, expected)
     listening = Listening.of(window, hop, channel, detector.window)
-    check_choice("site_from", site_from, SiteFrom)
-    if site and site_from != "auto":
-        log.warning("site_from does nothing, as every file's site is given.")
     destination = None if output is None else Output.of(output, format, force)
-    wanted = _Wanted(destination, occupancy, min_score, keep, force)
+    wanted = _Wanted(destination, occupancy, events, min_score, keep, force)
 
-    tables = _deployment_tables(deployments, found.folders)
+    tables = deployment_tables(deployments, found.folders)
     inputs = [*found.files, *tables, *detector.files(), *filter(None, [species_file(species)])]
     if not isinstance(model, Detector):
         inputs.append(Path(model))
     wanted.check(inputs)
-    rows = [row for table in tables for row in read_deployments(table)]
-    zone = parse_zone(timezone) if timezone else None
-    whereabouts = Whereabouts(site, site_from, detector.sites, rows, zone)
+    whereabouts = Whereabouts.of(site, site_from, detector.sites, tables, timezone)
     files, skipped = open_survey(found, listening, whereabouts)
     sought = narrowing.announce(files)
     with workers(jobs):
@@ -200,7 +202,9 @@ def _scan(
     narrowing: Narrowing, survey: _Survey, wanted: _Wanted, store: PathLike | None, where: Workers
 ) -> Scan:
     model, output = narrowing.model, wanted.output
-    scorer = model.scorer()
+    scorer = model.event_scorer() if wanted.events else model.scorer()
+    if wanted.events:
+        warn_if_calls_unlearnt(model)
     uses_site = scorer.uses_site()
     files = [file.heard_at(file.site, uses_site) for file in survey.files]
     if output:
@@ -215,6 +219,7 @@ def _scan(
         reader = DetectionReader(
             narrowing,
             files,
+            scorer,
             workspace.store,
             min_score=wanted.min_score,
             keep=wanted.keep,
@@ -248,24 +253,8 @@ def _write(wanted: _Wanted, files: list[SurveyFile], base: Path, reader: Detecti
     else:
         for file in files:
             list(reader.frames(file))
-    if (path := wanted.occupancy) is not None:
-        with (
-            replacing(OCCUPANCY, path, force=wanted.force) as partial,
-            open_table(partial, path) as table,
-        ):
-            table.for_spreadsheet(reader.tally.occupancy())
-
-
-def _deployment_tables(named: PathLike | None, folders: list[Path]) -> list[Path]:
-    """The one that was named, or else any ``deployments.csv`` in the folders being scanned."""
-    if named is not None:
-        return [Path(named)]
-    tables = [
-        table for folder in folders if (table := find_table(folder, "deployments", Problems()))
-    ]
-    if tables:
-        log.info("Deployments: %s", some(tables))
-    return tables
+    if wanted.occupancy is not None:
+        write_table(OCCUPANCY, reader.tally.occupancy(), wanted.occupancy, force=wanted.force)
 
 
 def _has_changed(file: SurveyFile) -> bool:

@@ -9,19 +9,21 @@ import pandas as pd
 from mlsp.inference.plan import Piece
 from mlsp.inference.store import Stored
 from mlsp.survey.files import SurveyFile
+from mlsp.survey.rows import Rows
 
 _NO_CLOCK = ("", -1)
 _Hour = tuple[str, str, int]  # With its site and date.
 
 
 class Example(NamedTuple):
-    """One detection, in samples of its file."""
+    """One detection, in samples of its file. ``calls`` are boxes in seconds and Hz."""
 
     score: float
     species: str
     file: SurveyFile
     start: int
     end: int
+    calls: list[tuple[float, ...]]
 
 
 class Totals(NamedTuple):
@@ -84,7 +86,22 @@ class Tally:
             name, best = self.species[column], np.where(is_counted, scores[:, column], -1).argmax()
             if name not in self.best or scores[best, column] > self.best[name].score:
                 self.best[name] = Example(
-                    scores[best, column], name, file, starts[best], ends[best]
+                    scores[best, column], name, file, starts[best], ends[best], []
+                )
+
+    def add_calls(self, file: SurveyFile, rows: Rows) -> None:
+        """Give the best examples so far the boxes of any calls that lie in them."""
+        if rows.low_hz is None or rows.high_hz is None:
+            return
+        boxes = np.column_stack([rows.start, rows.end, rows.low_hz, rows.high_hz])
+        is_detected = rows.score >= self.cutoffs[rows.species]
+        starts, ends = boxes[:, :2].T * file.info.sample_rate
+        for column in np.unique(rows.species[is_detected]):
+            best = self.best.get(self.species[column])
+            if best and best.file is file:
+                is_own = is_detected & (rows.species == column)
+                best.calls.extend(
+                    map(tuple, boxes[is_own & (starts < best.end) & (ends > best.start)])
                 )
 
     def by_hour(self) -> Totals:

@@ -30,6 +30,7 @@ from mlsp.scoring.decisions import deciding_metric
 from mlsp.scoring.metrics.base import Metric
 from mlsp.scoring.splits import held_out
 from mlsp.survey import hearing
+from mlsp.survey.call_training import learn_calls
 from mlsp.survey.expectations import expectations
 
 log = logging.getLogger("mlsp")
@@ -133,6 +134,7 @@ def train(
         log.info("Fitting on all the recordings")
         pipeline = fit_pipeline(resolved, training)
         hearing.refuse_unheard(training, hearing.heard_band(pipeline), expected.aucs)
+        pipeline.calls_ = learn_calls(resolved, training, dataset.events)
         signs = hearing.lowest_signs(training, resolved.sample_rate)
     species = expected.species.assign(lowest_hz=signs.plainly_high())
     species.insert(1, "name", names)

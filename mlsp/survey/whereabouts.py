@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsp._plumbing.choices import SiteFrom
+from mlsp._plumbing.choices import SiteFrom, check_choice
 from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import path_text
+from mlsp._plumbing.files import PathLike, path_text
 from mlsp.audio.clock import Origin, read_origin, recorder_prefix
 from mlsp.data.names import name_key, spellings
 from mlsp.data.places import place_names, sites_from_folders
+from mlsp.data.problems import Problems
+from mlsp.data.table import find_table
 from mlsp.inference.finding import Found, absolute, below, open_files
 from mlsp.inference.plan import Listening
-from mlsp.survey.deployments import Deployment
+from mlsp.survey.deployments import Deployment, parse_zone, read_deployments
 from mlsp.survey.files import SurveyFile
 
 log = logging.getLogger("mlsp")
@@ -35,6 +37,34 @@ class Whereabouts(NamedTuple):
     known_sites: Sequence[str]
     deployments: Sequence[Deployment]
     zone: tzinfo | None
+
+    @classmethod
+    def of(
+        cls,
+        site: str | None,
+        site_from: SiteFrom,
+        known_sites: Sequence[str],
+        tables: list[Path],
+        zone: str | None,
+    ) -> "Whereabouts":
+        """From a caller's options, checked, and the ``deployment_tables``."""
+        check_choice("site_from", site_from, SiteFrom)
+        if site and site_from != "auto":
+            log.warning("site_from does nothing, as every file's site is given.")
+        rows = [row for table in tables for row in read_deployments(table)]
+        return cls(site, site_from, known_sites, rows, parse_zone(zone) if zone else None)
+
+
+def deployment_tables(named: PathLike | None, folders: list[Path]) -> list[Path]:
+    """The one that was named, or else any ``deployments.csv`` in the folders being scanned."""
+    if named is not None:
+        return [Path(named)]
+    tables = [
+        table for folder in folders if (table := find_table(folder, "deployments", Problems()))
+    ]
+    if tables:
+        log.info("Deployments: %s", some(tables))
+    return tables
 
 
 def open_survey(

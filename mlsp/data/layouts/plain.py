@@ -147,7 +147,9 @@ def _keys(table: Table) -> key_columns.Keys:
 
 def _refuse_detections(table: Table) -> None:
     header = {"species" if key in _LABELS else key for key in map(column_key, table.header)}
-    if header - {"site", "time", "commonname", "", "unnamed:0"} == set(SCAN_COLUMNS):
+    if header - {"site", "time", "commonname", "lowhz", "highhz", "", "unnamed:0"} == set(
+        SCAN_COLUMNS
+    ):
         raise MlspError(
             f"{table.path} holds a model's own unchecked guesses, which are not labels. "
             "Add a column named Valid, with yes or no on each row that you have checked."

@@ -1,0 +1,82 @@
+"""Tables with a row for each marked sound, and comparing boxes."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+
+import numpy as np
+
+from mlsp._plumbing.errors import MlspError
+from mlsp.audio.decode import probe
+from mlsp.data import keys
+from mlsp.data.events import Event, Events
+from mlsp.data.names import find_path, portable_path
+from mlsp.data.problems import Problems
+from mlsp.data.table import Table, read_table
+from mlsp.data.verdicts import read_verdicts
+
+SLACK_SECONDS = 0.05  # How far outside a call a point may lie, as annotators' hands differ.
+_LABEL = ("label", "labels", "species")
+_LOW = ("low_hz", "low freq (hz)", "low freq", "low")
+_HIGH = ("high_hz", "high freq (hz)", "high freq", "high")
+
+
+def read_event_table(path: Path, problems: Problems) -> Events:
+    """Read ``file``, and any of ``start``, ``end``, ``label``, the band and verdicts.
+
+    A row that is marked wrong gets the label ``not NAME``, and one with no verdict is not sure.
+    """
+    table = read_table(path, keys.FILE, problems)
+    table.check_widths()
+    starts, ends, _ = keys.read_window(table)
+    if starts is None or ends is None:
+        starts = ends = np.full(len(table.rows), np.nan)
+    lows, highs = _numbers(table, _LOW), _numbers(table, _HIGH)
+    labels, verdicts = table.text(table.find(*_LABEL)), read_verdicts(table)
+    locate = functools.cache(lambda typed: _located(typed, path.parent))
+    events = []
+    for row, typed in enumerate(table.text(table.find(*keys.FILE))):
+        try:
+            file, seconds = locate(typed)
+            start, end = np.nan_to_num(starts[row]), np.nan_to_num(ends[row], nan=seconds)
+            if not 0 <= start < seconds or end < start:
+                raise MlspError(f"{start:g} to {end:g} s is not within its {seconds:g} s of audio")
+            if lows[row] >= highs[row]:
+                raise MlspError(f"{lows[row]:g} to {highs[row]:g} Hz is not a band")
+        except MlspError as error:
+            table.error(row, str(error).removesuffix("."))
+            continue
+        label = f"not {labels[row]}".strip() if verdicts[row] is False else labels[row]
+        event = Event(file, float(start), float(end), label, f"{path}, line {table.lines[row]}")
+        events.append(
+            event._replace(low_hz=lows[row], high_hz=highs[row], sure=verdicts[row] is not None)
+        )
+    return Events.of(events, [event.file for event in events])
+
+
+def _numbers(table: Table, names: tuple[str, ...]) -> np.ndarray:
+    column = table.find(*names)
+    if column is None:
+        return np.full(len(table.rows), np.nan)
+    return table.numbers(column, blank=np.nan)
+
+
+def _located(typed: str, folder: Path) -> tuple[Path, float]:
+    """Beside the table, or else from the working folder, as mlsp's own tables name files."""
+    options = (find_path(base, portable_path(typed)) for base in (folder, Path()))
+    file = next((path for path in options if path and path.is_file()), None)
+    if file is None:
+        raise MlspError(f"there is no file {typed!r} in {folder.absolute()}")
+    return file, probe(file).seconds
+
+
+def lies_in(boxes: np.ndarray, calls: np.ndarray, slack: float = SLACK_SECONDS) -> np.ndarray:
+    """Whether each box's middle is within each call's time, and their bands meet: (boxes, calls).
+
+    Both are rows of start, end, low and high Hz. A band that is NaN meets any.
+    """
+    middles = boxes[:, :2].mean(axis=1, keepdims=True)
+    is_during = (middles >= calls[:, 0] - slack) & (middles <= calls[:, 1] + slack)
+    is_apart = (boxes[:, 2:3] > calls[:, 3]) | (boxes[:, 3:4] < calls[:, 2])
+    return np.asarray(is_during & ~is_apart)

@@ -1,0 +1,100 @@
+"""From the sounds in a file's windows to one row for each call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
+
+import numpy as np
+
+from mlsp.inference.events import NO_SOUND, NO_SPECIES, SOUND, WindowCalls
+from mlsp.survey.rows import Rows, ScoredPiece
+
+# Sounds of one species that are closer than this are one call. So are two that meet at the edge
+# between windows, where a frame or two is not heard.
+_GAP_SECONDS = 0.05
+
+
+def joined_calls(pieces: Iterable[ScoredPiece], cutoffs: np.ndarray) -> Iterator[Rows]:
+    """Calls, piece by piece. One that may go on into the next piece waits for it."""
+    waiting = before = np.zeros(0, SOUND)
+    unpacked = ((scored, WindowCalls.unpacked(scored.values)) for scored in pieces)
+    for current, following in pairwise(chain(unpacked, [None])):
+        assert current is not None
+        scored, stored = current
+        own = _numbered_in_file(scored, stored)
+        after = _numbered_in_file(*following) if following else own[:0]
+        boxes = _across_edges(own, np.concatenate([before, own, after]))
+        calls = _joined(np.concatenate([waiting, _candidates(scored, stored, boxes)]))
+        # The next piece's calls start no earlier than its sounds, or ours that they are joined to.
+        earliest = _across_edges(after, own)[:, 0].min(initial=np.inf)
+        is_open = calls["box"][:, 1] + _GAP_SECONDS >= earliest
+        waiting, before, done = calls[is_open], own, calls[~is_open]
+        done = done[done["score"] >= cutoffs[done["species"]]]
+        start, end, low_hz, high_hz = done["box"].T
+        yield Rows(
+            start.round(3),
+            end.round(3),
+            done["species"],
+            done["score"],
+            low_hz.round(),
+            high_hz.round(),
+        )
+
+
+def _numbered_in_file(scored: ScoredPiece, stored: WindowCalls) -> np.ndarray:
+    sounds = stored.sounds.copy()
+    sounds["window"] += scored.piece.first
+    return sounds
+
+
+def _across_edges(sounds: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The sounds' boxes, each with any sound in a neighbouring window that continues it."""
+    boxes = sounds["box"].copy()
+    for window in np.unique(sounds["window"]):
+        rows = np.flatnonzero(sounds["window"] == window)
+        near = others["box"][abs(others["window"] - window) == 1]
+        own = boxes[rows, None]
+        meets = (own[..., 0] <= near[:, 1] + _GAP_SECONDS) & (
+            near[:, 0] <= own[..., 1] + _GAP_SECONDS
+        )
+        meets &= (own[..., 2] < near[:, 3]) & (near[:, 2] < own[..., 3])
+        for row, other in zip(*np.nonzero(meets), strict=True):
+            box = boxes[rows[row]]
+            box[::2] = np.minimum(box[::2], near[other, ::2])
+            box[1::2] = np.maximum(box[1::2], near[other, 1::2])
+    return boxes
+
+
+def _candidates(scored: ScoredPiece, stored: WindowCalls, boxes: np.ndarray) -> np.ndarray:
+    """For each species that is reported in a window, its best sound and those given to it."""
+    given = stored.sounds.copy()
+    given["box"] = boxes
+    given = given[given["species"] != NO_SPECIES]
+    given = given[scored.is_row[given["window"], given["species"]]]
+    rows = scored.rows()
+    numbers = np.broadcast_to(stored.best, scored.is_row.shape)[scored.is_row]
+    best = np.zeros(len(numbers), SOUND)
+    best["species"], best["score"] = rows.species, rows.score
+    # A silent window has no sound, so it stands for itself.
+    best["box"][:, 0], best["box"][:, 1] = rows.start, rows.end
+    best["box"][:, 3] = scored.piece.file.info.sample_rate / 2
+    best["box"][numbers != NO_SOUND] = boxes[numbers[numbers != NO_SOUND]]
+    return np.concatenate([given, best])
+
+
+def _joined(sounds: np.ndarray) -> np.ndarray:
+    """One for each run of a species' sounds, with its best score, in order of time."""
+    if not len(sounds):
+        return sounds
+    sounds = sounds[np.lexsort((sounds["box"][:, 0], sounds["species"]))]
+    # Each species gets a stretch of time of its own, so that one running maximum serves all.
+    times = sounds["box"][:, :2]
+    starts, ends = times.T + sounds["species"] * (times.max() + 1)
+    is_first = np.append(True, starts[1:] > np.maximum.accumulate(ends)[:-1] + _GAP_SECONDS)
+    firsts = np.flatnonzero(is_first)
+    calls = sounds[firsts]
+    calls["box"][:, ::2] = np.minimum.reduceat(sounds["box"][:, ::2], firsts)
+    calls["box"][:, 1::2] = np.maximum.reduceat(sounds["box"][:, 1::2], firsts)
+    calls["score"] = np.maximum.reduceat(sounds["score"], firsts)
+    return np.asarray(calls[np.argsort(calls["box"][:, 0], kind="stable")])

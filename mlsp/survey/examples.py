@@ -1,0 +1,180 @@
+"""What a search is to look for: clips, a folder of them for each sound, or boxes in a table."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.files import path_text, stamp
+from mlsp.audio.clip import Clip
+from mlsp.audio.decode import AUDIO_SUFFIXES, find_audio, probe
+from mlsp.audio.windows import tiles
+from mlsp.data.annotation_files import read_annotations, recognise
+from mlsp.data.dataset import Dataset
+from mlsp.data.event_tables import lies_in, read_event_table
+from mlsp.data.events import Event, Events
+from mlsp.data.keys import FILE
+from mlsp.data.label_set import read_term
+from mlsp.data.load import has_label_file, load_dataset
+from mlsp.data.names import name_key
+from mlsp.data.problems import Problems
+from mlsp.data.table import TABLE_SUFFIXES, read_table
+from mlsp.data.verdicts import verdict_column
+from mlsp.inference.descriptions import Describer
+
+log = logging.getLogger("mlsp")
+
+_NOTHING = "nothing"
+
+
+class Sought(NamedTuple):
+    """One sound's name, its examples, and what is known not to be it."""
+
+    name: str
+    right: list[Event]
+    wrong: list[Event]
+
+
+class Given(NamedTuple):
+    """Marked sounds, and the tables that they were read from."""
+
+    events: list[Event]
+    tables: list[Path]
+
+
+def read_examples(paths: Sequence[Path]) -> Given:
+    """Clips that no label or folder names are one sound, named after the first of the paths."""
+    if not paths:
+        raise MlspError("Name the examples: a clip, a folder of clips, or a table of boxes.")
+    problems, events, tables = Problems(), [], []
+    name = path_text(paths[0].resolve().name if paths[0].is_dir() else paths[0].stem)
+    for path in paths:
+        stamp(path)  # Refuses what is not there.
+        given = _read(path, problems)
+        is_named = any(event.label for event in given.events)
+        own_name = path_text(path.resolve().name) if path.is_dir() else name
+        unnamed = own_name if read_term(own_name)[0] in ("present", "unidentified") else "example"
+        events += given.events if is_named else [e._replace(label=unnamed) for e in given.events]
+        tables += given.tables
+    problems.report()
+    return Given(events, tables)
+
+
+def read_verdict_tables(paths: Sequence[Path]) -> list[Event]:
+    """The rows that a reviewer has marked, in tables such as a search writes."""
+    problems, events = Problems(), []
+    for path in paths:
+        if verdict_column(read_table(path, FILE, Problems())) is None:
+            raise MlspError(f"{path} has no verdicts. Add a column named Valid, with yes or no.")
+        events += read_event_table(path, problems).rows()
+    problems.raise_errors()  # Rows with no verdict are the rule here, and need no warning.
+    return events
+
+
+def sought_sounds(events: Iterable[Event], only: Sequence[str]) -> list[Sought]:
+    """``noise`` is wrong for every sound, and ``not Wren`` for one. A doubt is neither."""
+    right: dict[str, Sought] = {}
+    wrong: list[tuple[str, Event]] = []
+    for event in (event for event in events if event.sure and event.label):
+        meaning, name = read_term(event.label)
+        if meaning in ("absent", "nothing"):
+            wrong.append((name_key(name), event))
+        elif meaning != "maybe":
+            right.setdefault(name_key(event.label), Sought(event.label, [], [])).right.append(event)
+    for key, sought in right.items():
+        sought.wrong.extend(event for name, event in wrong if name in (key, ""))
+    if not right:
+        raise MlspError("There is no example of any sound: all are empty, doubted or marked wrong.")
+    if missing := [name for name in only if name_key(name) not in right]:
+        names = some(sought.name for sought in right.values())
+        raise MlspError(f"There is no example of {some(missing)}. There are some of {names}.")
+    return [right[key] for key in dict.fromkeys(map(name_key, only)) or right]
+
+
+def example_windows(event: Event, seconds: float) -> list[Clip]:
+    """A short box is heard with what surrounds it, and a long one is cut as a scan cuts a file."""
+    info = probe(event.file)
+    channels = (event.channel,) if 0 < event.channel <= info.channels else None
+    clip, rate = Clip(event.file, event.start, event.end, channels=channels), info.sample_rate
+    if clip.seconds < seconds:
+        return [clip.around((event.start + event.end) / 2, seconds)]
+    return [clip.excerpt(*span) for span in tiles(*clip.span(), rate, seconds)]
+
+
+def example_records(event: Event, window: Clip, describer: Describer) -> np.ndarray:
+    """The window's sounds that lie in the event's box, or failing that, reach into it."""
+    clip = Clip.from_samples(window.raw(), window.native_rate)
+    sounds, box = describer.sounds(clip), Events.of([event], []).boxes()
+    box[:, :2] -= window.start
+    is_inside = lies_in(sounds.boxes, box)[:, 0]
+    reaches = (sounds.boxes[:, 0] < box[0, 1]) & (sounds.boxes[:, 1] > box[0, 0])
+    return describer.records(clip, sounds.take(is_inside if is_inside.any() else reaches))
+
+
+def _read(path: Path, problems: Problems) -> Given:
+    if path.is_dir():
+        return (
+            _from_dataset(load_dataset(path)) if has_label_file(path) else _folder(path, problems)
+        )
+    if path.suffix.lower() not in AUDIO_SUFFIXES and recognise(path):
+        return _annotated(path.parent, find_audio(path.parent)[0], problems, path)
+    if path.suffix.lower() not in TABLE_SUFFIXES:
+        return Given([_whole(path, "")], [])
+    if read_table(path, FILE, Problems()).find("labels") is not None:
+        return _from_dataset(load_dataset(path))
+    return Given(read_event_table(path, problems).rows(), [path])
+
+
+def _folder(folder: Path, problems: Problems) -> Given:
+    audio, passed_over = find_audio(folder)
+    problems.warnings += filter(None, [passed_over])
+    if not audio:
+        raise MlspError(f"{folder} holds no audio files ({some(AUDIO_SUFFIXES, 5)}).")
+    if (marked := _annotated(folder, audio, problems)).tables:
+        return marked
+    events = []
+    for path in audio:
+        top, *below = path.relative_to(folder).parts
+        name = path_text(top if below else folder.resolve().name)
+        with problems.collect():
+            events.append(_whole(path, re.sub(r"^-(?=.)", "not ", name)))
+    return Given(events, [])
+
+
+def _annotated(
+    folder: Path, audio: list[Path], problems: Problems, only: Path | None = None
+) -> Given:
+    found = read_annotations(folder, audio, problems, only)
+    if found.unchecked and not found.tables:
+        raise MlspError(
+            f"{found.unchecked[0]} holds a model's own unchecked guesses. Correct it and save it, "
+            "or if it is right as it is, run mlsp accept on it."
+        )
+    rows = [row for row in found.events.rows() if 0 <= row.start < probe(row.file).seconds]
+    return Given(rows, found.tables)
+
+
+def _from_dataset(dataset: Dataset) -> Given:
+    labels, events = dataset.all_labels(), []
+    is_present, is_known = (
+        labels.fillna(False).to_numpy(bool),
+        labels.notna().to_numpy().all(axis=1),
+    )
+    for item, present, known in zip(
+        dataset.items_of(labels.index), is_present, is_known, strict=True
+    ):
+        clip = item.audio
+        assert clip.path is not None
+        names = list(labels.columns[present]) or ([_NOTHING] if known else [])
+        events += [Event(clip.path, clip.start, clip.start + clip.seconds, name) for name in names]
+    return Given(events, dataset.read_from)
+
+
+def _whole(path: Path, label: str) -> Event:
+    return Event(path, 0, probe(path).seconds, label)

@@ -1,0 +1,141 @@
+"""How much a window is like a few examples.
+
+An example holds other sounds than the one meant. So each of its sounds counts by how well it is
+matched in the other examples, and a window scores by its best match to each sound that counts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import softmax
+
+from mlsp._numeric.jit import compiled
+from mlsp._numeric.scaling import unit_rows
+from mlsp.inference.descriptions import vectors_of
+
+_WHITENING_POWER, _WHITENING_FLOOR = 0.25, 0.5
+_SHARPNESS = 1.3
+_MOST_PROBES = 12
+_WRONG_FOR_HALF_WEIGHT = 3
+
+
+class Space(NamedTuple):
+    """What is usual in the audio searched counts for little, and faint sounds stay short."""
+
+    centre: np.ndarray
+    whitening: np.ndarray
+    soft_length: float
+
+    @classmethod
+    def of(cls, sample: np.ndarray) -> Space:
+        vectors = vectors_of(sample)
+        centre = vectors.mean(axis=0)
+        centred = vectors - centre
+        variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+        floored = np.maximum(variances, 0) + _WHITENING_FLOOR * variances.mean() + 1e-12
+        gains = floored**-_WHITENING_POWER
+        # On the whole, lengths stay as they were, so that they can be taken before whitening.
+        whitening = directions * gains / np.sqrt(np.average(np.square(gains), weights=floored))
+        length = np.median(np.linalg.norm(centred, axis=1))
+        return cls(centre, whitening.astype(np.float32), float(length) + 1e-6)
+
+    def points(self, records: np.ndarray) -> np.ndarray:
+        """Rows whose products are the likeness of two sounds."""
+        centred = vectors_of(records) - self.centre
+        lengths = np.hypot(np.linalg.norm(centred, axis=1, keepdims=True), self.soft_length)
+        return np.asarray(centred / lengths @ self.whitening)
+
+
+class Query(NamedTuple):
+    """The ``probes`` are points, and ``shares`` what each one's best match adds to a score."""
+
+    probes: np.ndarray
+    shares: np.ndarray
+
+
+class Example(NamedTuple):
+    """One window's sounds. The windows of one recording have the same ``origin``."""
+
+    records: np.ndarray
+    origin: int
+
+
+def make_query(
+    space: Space, usual: np.ndarray, right: Sequence[Example], wrong: Sequence[Example]
+) -> Query:
+    """``usual`` are the points of a sample of the audio, which show what matches by chance."""
+    records, sizes = _stacked(right)
+    points = space.points(records)
+    as_windows = range(0, len(usual), round(np.mean(sizes)))
+    by_chance = np.maximum.reduceat(points @ usual.T, as_windows, axis=1).mean(axis=1)
+    if len(right) == 1:
+        support = np.linalg.norm(points, axis=1) * np.sqrt(records["prominence"])
+    else:
+        support = _match_in_others(points, sizes, [each.origin for each in right]) - by_chance
+    if wrong:
+        theirs, their_sizes = _stacked(wrong)
+        misleading = _best_matches(points, space.points(theirs), their_sizes).mean(axis=1)
+        weight = len(wrong) / (len(wrong) + _WRONG_FOR_HALF_WEIGHT)
+        support = support - weight * np.maximum(misleading - by_chance, 0)
+    return _fewer(points, softmax(_SHARPNESS * support / (support.std() + 1e-9)))
+
+
+def _stacked(examples: Sequence[Example]) -> tuple[np.ndarray, list[int]]:
+    records = [example.records for example in examples]
+    return np.concatenate(records), [len(own) for own in records]
+
+
+def _match_in_others(points: np.ndarray, sizes: list[int], origins: list[int]) -> np.ndarray:
+    """Each sound's mean best match in the other recordings, or with just one, its other windows."""
+    units = np.array(origins) if len(set(origins)) > 1 else np.arange(len(origins))
+    matches, distinct = _best_matches(points, points, sizes), np.unique(units)
+    by_unit = np.column_stack([matches[:, units == unit].max(axis=1) for unit in distinct])
+    return np.asarray(by_unit.mean(axis=1, where=np.repeat(units, sizes)[:, None] != distinct))
+
+
+def _best_matches(points: np.ndarray, others: np.ndarray, sizes: list[int]) -> np.ndarray:
+    return np.asarray(np.maximum.reduceat(points @ others.T, np.cumsum(sizes) - sizes, axis=1))
+
+
+def _fewer(points: np.ndarray, shares: np.ndarray) -> Query:
+    """The sounds that count most, each averaged with the lesser ones that are nearest to it."""
+    directions, leading = unit_rows(points), np.argsort(-shares, kind="stable")[:_MOST_PROBES]
+    nearest = (directions @ directions[leading].T).argmax(axis=1)
+    members = (nearest == np.unique(nearest)[:, None]) * (shares + 1e-12)
+    totals = members.sum(axis=1)
+    return Query((members @ points / totals[:, None]).astype(np.float32), totals)
+
+
+class Matcher:
+    """Scores the windows of stored sounds for several queries at once."""
+
+    def __init__(self, space: Space, queries: Sequence[Query]) -> None:
+        # The few probes are whitened twice, so that the many sounds need not be.
+        self.space = space
+        self.probes = space.whitening @ np.vstack([query.probes for query in queries]).T
+        self.shares = block_diag(*(query.shares for query in queries)).T.astype(np.float32)
+
+    def likeness(self, records: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The windows that have sounds, and how like each query they are, from about -1 to 1."""
+        centred = vectors_of(records)
+        centred -= self.space.centre
+        lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred) + self.space.soft_length**2)
+        firsts = np.flatnonzero(np.diff(windows, prepend=-1))
+        best = _best_in_each(centred @ self.probes, 1 / lengths, np.append(firsts, len(windows)))
+        return windows[firsts], best @ self.shares
+
+
+@compiled
+def _best_in_each(products: np.ndarray, factors: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    best = np.full((len(edges) - 1, products.shape[1]), -np.inf, np.float32)
+    for window in range(len(best)):
+        for sound in range(edges[window], edges[window + 1]):
+            for probe in range(products.shape[1]):
+                best[window, probe] = max(
+                    best[window, probe], products[sound, probe] * factors[sound]
+                )
+    return best
