@@ -160,4 +160,4 @@ def visible_files(
                 or (dead_links and not os.path.exists(Path(parent, name)))
             )
         ]
-    return sorted(found)
+    return sorted(found, key=lambda path: os.path.normcase(path).split(os.sep))  # As paths sort.

@@ -122,14 +122,15 @@ class Events(Shown):
         """The table's rows."""
         return list(map(Event._make, self.table.itertuples(index=False)))
 
-    def boxes(self) -> np.ndarray:
-        """Each event's start, end, and low and high Hz: (events, 4)."""
-        return self.table[list(BOX_COLUMNS)].to_numpy(float)
-
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         return f"{counted(len(self.table), 'event')} in {counted(len(self.files), 'file')}.", [
             self.table
         ]
+
+
+def boxes_of_events(events: Iterable[Event]) -> np.ndarray:
+    """Each one's start, end, and low and high Hz: (events, 4)."""
+    return np.array([(e.start, e.end, e.low_hz, e.high_hz) for e in events], float).reshape(-1, 4)
 
 
 def _as_names(species: Iterable[object] | None) -> tuple[str, ...] | None:

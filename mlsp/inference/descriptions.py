@@ -19,6 +19,7 @@ from mlsp.inference.scorers import Scorer, Stretch
 from mlsp.networks.user import NetworkUser
 
 _WIDTH = 64  # More finds no more, and a search reads every byte.
+_WIDEST_VECTOR = 16  # Of any processor's, of which a width must be a multiple.
 _SAME_SOUND = 0.85  # The cosine above which two sounds in a window are stored as one.
 _LEAST_PROMINENCE = 0.1
 _LARGEST_CODE = 127
@@ -51,7 +52,7 @@ class NetworkDescriber(NetworkUser):
     def embedding(self, clip: Clip) -> np.ndarray:
         network = self.network()
         mean = network.embeddings(network.covering(clip), is_lasting=False).mean(axis=0)
-        return np.asarray(np.sign(mean) * np.sqrt(np.abs(mean)))
+        return np.pad(np.sign(mean) * np.sqrt(np.abs(mean)), (0, -len(mean) % _WIDEST_VECTOR))
 
 
 class Describer(Component):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import PathLike, path_list, path_text, real_path
+from mlsp._plumbing.files import PathLike, path_list, path_text
 from mlsp.audio.decode import AUDIO_SUFFIXES, find_audio
 from mlsp.inference.plan import AudioFile, Listening
 
@@ -30,7 +31,8 @@ def find_files(paths: PathLike | Iterable[PathLike]) -> Found:
     if not given:
         raise MlspError("Name the audio files or folders to scan.")
     folders = [path for path in given if os.path.isdir(path)]
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
+    real_folder = functools.cache(os.path.realpath)
     for path in given:
         files, passed_over = (
             find_audio(path, dead_links=True) if os.path.isdir(path) else ([path], "")
@@ -38,7 +40,7 @@ def find_files(paths: PathLike | Iterable[PathLike]) -> Found:
         if passed_over:
             log.warning("%s", passed_over)
         for file in files:
-            found.setdefault(real_path(file), file)
+            found.setdefault(_real_name(file, real_folder), file)
         if not files and len(given) > 1:
             log.warning("%s holds no audio files.", path)
     if not found:
@@ -46,6 +48,14 @@ def find_files(paths: PathLike | Iterable[PathLike]) -> Found:
     tops = [absolute(path if os.path.isdir(path) else path.parent) for path in given]
     same_drive = [top for top in tops if top.drive == tops[0].drive]
     return Found(list(found.values()), Path(os.path.commonpath(same_drive)), folders)
+
+
+def _real_name(file: Path, real_folder: Callable[[str], str]) -> str:
+    """Following each folder's links once is several times as fast as following each file's."""
+    if os.path.islink(file):
+        return os.path.normcase(os.path.realpath(file))
+    folder, name = os.path.split(file)
+    return os.path.normcase(os.path.join(real_folder(folder), name))
 
 
 def absolute(path: Path) -> Path:

@@ -9,23 +9,24 @@ import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 
-import mlsp.recipes.pipeline  # noqa: F401  A worker must know it, to load one.
 from mlsp._plumbing import cache, state
 from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import file_digest
 from mlsp._plumbing.plugin_files import load_plugin_files, plugin_file
 from mlsp._plumbing.roles import Role
-from mlsp.bags.segmenter import Segmenter
 from mlsp.data.dataset import Item
 from mlsp.networks.user import NetworkUser
 from mlsp.plugin.base import Plugin
-from mlsp.plugin.extractor import Extractor
+
+if TYPE_CHECKING:
+    from mlsp.bags.segmenter import Segmenter
+    from mlsp.plugin.extractor import Extractor
 
 # Raise this when the same scorer would make something else of the same file: a change to decoding,
 # to mixing or to a built-in component. Stored windows outlive every other upgrade.
@@ -120,7 +121,7 @@ class Scorer:
         return Shipment(
             type(self),
             state.dumps("scorer", {}, self.fitted),
-            [kind.__module__ for kind in self._outside_classes()],
+            [kind.__module__ for kind in (type(self.fitted), *self._outside_classes())],
             [file.resolve() for file in self.plugin_files],
             [file.resolve() for file in self.networks()],
             cache.code_version(),

@@ -4,11 +4,12 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from mlsp._numeric.scaling import squared_distances
+from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.bags.scaled import split_bags
 from mlsp.models.base import Model
 from mlsp.models.instance_space import InstanceSpace
-from mlsp.models.ridge_solver import RidgeSolution, choose_landmarks, rows_by_unit
+from mlsp.models.ridge_solver import RidgeSolution, choose_landmarks
 from mlsp.plugin.inputs import Inputs
 
 _FARTHEST = 2.0

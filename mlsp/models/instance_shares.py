@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from mlsp.models.ridge_solver import rows_by_unit
+from mlsp._numeric.units import rows_by_unit
 
 _ROUNDS, _BALANCING_STEPS = 5, 5
 _SHARPNESS = 12.0

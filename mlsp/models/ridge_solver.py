@@ -7,6 +7,8 @@ and memory grow linearly past that size. Up to it, the solution is exact.
 import numpy as np
 import scipy.linalg
 
+from mlsp._numeric.units import rows_by_unit
+
 LANDMARKS = 2_000
 _JITTER = 1e-4  # Above float32 rounding, so that the landmarks' kernel stays positive definite.
 
@@ -104,9 +106,3 @@ def _inverse(positive_definite: np.ndarray) -> np.ndarray:
     root = scipy.linalg.cholesky(positive_definite)
     upper: np.ndarray = scipy.linalg.lapack.dpotri(root, overwrite_c=True)[0]
     return np.ascontiguousarray(upper + np.triu(upper, 1).T)
-
-
-def rows_by_unit(units: np.ndarray) -> list[np.ndarray]:
-    """The rows of each unit."""
-    order = np.argsort(units, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(units[order])) + 1)

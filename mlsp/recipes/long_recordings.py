@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
 
+from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.component import Component
 from mlsp._plumbing.files import file_digest
 from mlsp._plumbing.parallel import parallel_map
@@ -18,7 +19,6 @@ from mlsp._plumbing.plugin_files import blaming
 from mlsp.audio import memo
 from mlsp.audio.windows import LONGEST_SHARE, tiles
 from mlsp.data.dataset import Item
-from mlsp.models.ridge_solver import rows_by_unit
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.batches import in_decoded_batches
 from mlsp.plugin.recording import Recording

@@ -1,6 +1,6 @@
 """A sound to see and hear."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from mlsp._plumbing.errors import MlspError
 from mlsp.audio.clip import Clip
@@ -12,7 +12,7 @@ _LONGEST_EXCERPT_SECONDS = 20
 
 
 def listening_card(
-    title: str, text: str, clip: Clip | None, boxes: Iterable[Sequence[float]] = ()
+    title: str, text: str, clip: Clip | None, boxes: Sequence[Sequence[float]] = ()
 ) -> Card:
     """The clip's spectrogram with any boxes on it, and its audio."""
     if clip is None:

@@ -1,6 +1,6 @@
 """Figures. Each takes finished numbers, and none touches pyplot's global state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,7 @@ from mlsp.scoring.metrics.auc import micro_auc
 _BLUE, _ORANGE, _GREY = "#1f6fb2", "#d1600f", "#8793a0"
 _MOST_CURVES, _MOST_TICKS, _LONGEST_CAPTION = 8, 24, 48
 _MOST_FRAMES_DRAWN = 4_000
+_SHARE_OF_NOISE_HIDDEN = 0.8
 
 
 def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Figure:
@@ -102,15 +103,19 @@ def spread_figure(by_site: pd.Series, by_hour: pd.Series) -> Figure:
     return figure
 
 
-def spectrogram_figure(clip: Clip, boxes: Iterable[Sequence[float]] = ()) -> Figure:
+def spectrogram_figure(clip: Clip, boxes: Sequence[Sequence[float]] = ()) -> Figure:
     """A small spectrogram. Boxes are start and end in the file's seconds, and low and high Hz."""
     figure = Figure((4.2, 1.9))
-    axes = figure.subplots()
-    _draw(axes, decibels(Spectrogram().of(clip)), Spectrogram(), clip)
+    axes, image = figure.subplots(), decibels(Spectrogram().of(clip))
+    if boxes:  # Many calls are fainter than the rumble below them.
+        image = image - _SHARE_OF_NOISE_HIDDEN * np.quantile(image, 0.3, axis=1, keepdims=True)
+    *_, top_khz = _draw(axes, image, Spectrogram(), clip)
     axes.set_autoscale_on(False)
     for start, end, low_hz, high_hz in boxes:
         size = end - start, (high_hz - low_hz) / 1000
-        axes.add_patch(Rectangle((start, low_hz / 1000), *size, fill=False, color=_ORANGE, lw=0.8))
+        axes.add_patch(Rectangle((start, low_hz / 1000), *size, fill=False, color=_ORANGE, lw=0.7))
+    if boxes:
+        axes.set_ylim(0, min(top_khz, 2 + 1.5 * max(box[3] for box in boxes) / 1000))
     return figure
 
 

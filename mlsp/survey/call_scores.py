@@ -18,7 +18,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import path_text, real_path
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.event_tables import lies_in, read_event_table
-from mlsp.data.events import BOX_COLUMNS, Event, Events
+from mlsp.data.events import BOX_COLUMNS, Event, Events, boxes_of_events
 from mlsp.data.names import name_key
 from mlsp.data.problems import Problems
 from mlsp.data.table import find_table
@@ -78,7 +78,7 @@ def score_calls(
     for event in annotated.rows():
         if event.sure:
             marked[real_path(event.file), name_key(event.label)].append(event)
-    calls = {place: Events.of(events, []).boxes() for place, events in marked.items()}
+    calls = {place: boxes_of_events(events) for place, events in marked.items()}
     values, rows = (
         found[[*BOX_COLUMNS, "score"]].to_numpy(float),
         found.groupby(["file", "species"]).indices,

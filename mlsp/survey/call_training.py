@@ -15,7 +15,7 @@ from mlsp.audio.encoder import Encoder, load_encoder
 from mlsp.audio.sounds import find_sounds
 from mlsp.data.dataset import Item
 from mlsp.data.event_tables import lies_in
-from mlsp.data.events import Event, Events
+from mlsp.data.events import Event, Events, boxes_of_events
 from mlsp.data.names import name_key
 from mlsp.models.calls import CallLabeller
 from mlsp.models.instance_shares import Bags
@@ -82,6 +82,6 @@ def _confine_to_boxes(
         clip, (first, last) = item.audio, np.searchsorted(owners, [owner, owner + 1])
         in_file = boxes[first:last] + np.array([clip.start, clip.start, 0, 0])
         for column in np.flatnonzero(possible[first:last].any(axis=0)):
-            calls = Events.of(marked[clip.path, name_key(species[column])], []).boxes()
+            calls = boxes_of_events(marked[clip.path, name_key(species[column])])
             if (is_inside := lies_in(in_file, calls).any(axis=1)).any():
                 possible[first:last, column] = is_inside

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, path_text
 from mlsp.audio.info import spans_text
@@ -22,13 +24,12 @@ from mlsp.inference.plan import AudioFile, Listening
 from mlsp.inference.sound_index import IndexedFile, SoundIndex
 from mlsp.inference.store import WindowStore
 from mlsp.inference.workspace import open_workspace
-from mlsp.models.ridge_solver import rows_by_unit
 from mlsp.survey.files import SurveyFile, place_columns
 from mlsp.survey.whereabouts import Whereabouts, open_survey
 
 log = logging.getLogger("mlsp")
 
-_SOUNDS_AT_ONCE = 8_192
+_SOUNDS_AT_ONCE = 65_536
 
 
 class Run(NamedTuple):
@@ -62,7 +63,7 @@ class Collection:
         return sum(file.tiling.frames / file.tiling.sample_rate for file in self.files) / 3600
 
     def batches(self) -> Iterator[list[tuple[int, slice]]]:
-        """Parts of files, by their numbers, that together fit the processor's cache."""
+        """Parts of files, by their numbers, that together are worth a task. No window is split."""
         batch, size = [], 0
         for number, file in enumerate(self.files):
             windows, first = file.records["window"], 0
@@ -137,8 +138,8 @@ class Collection:
 
     def placed(self, paths: list[Path], whereabouts: Whereabouts) -> dict[Path, SurveyFile]:
         """These files with their sites and clocks. Only one of each other folder is opened."""
-        one_of_each = {file.path.parent: file.path for file in self.files}
-        one_of_each |= {path.parent: path for path in paths}
+        candidates = [*(file.path for file in self.files), *paths]
+        one_of_each = {os.path.dirname(path): path for path in candidates}
         wanted = list(dict.fromkeys([*paths, *one_of_each.values()]))
         files, _ = open_survey(self.found._replace(files=wanted), self.listening, whereabouts)
         return {file.typed: file for file in files}

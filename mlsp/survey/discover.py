@@ -33,7 +33,7 @@ from mlsp.survey.whereabouts import Whereabouts, deployment_tables
 log = logging.getLogger("mlsp")
 
 _SAMPLE = 16_000
-_REACH_SECONDS = 0.2  # The encoder hears a call in any sound that is this near to it.
+_REACH_SECONDS = 0.5  # The encoder hears a call in any sound that is this near to it.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -184,18 +184,17 @@ def discover(
 def _explained(collection: Collection, calls: pd.DataFrame, describer: Describer) -> np.ndarray:
     """For each sound, whether it is at the time of a call. A network's sound is a whole window."""
     by_file, times = calls.groupby("file").indices, calls[["start", "end"]].to_numpy(float)
-    reach = collection.listening.window / 2 if describer.network_ else _REACH_SECONDS
     parts = []
     for file in collection.files:
-        middles = file.records["times"].mean(axis=1)
         if describer.network_:
-            middles = (
-                np.mean(file.tiling.spans(0, file.tiling.windows), axis=0)[file.records["window"]]
-                / file.tiling.sample_rate
-            )
+            spans = np.array(file.tiling.spans(0, file.tiling.windows)) / file.tiling.sample_rate
+            first, last = spans[:, file.records["window"]]
+        else:
+            middles = file.records["times"].mean(axis=1)
+            first, last = middles - _REACH_SECONDS, middles + _REACH_SECONDS
         starts, ends = np.sort(times[by_file.get(path_text(file.path), [])], axis=0).T
-        begun = np.searchsorted(starts, middles + reach)
-        parts.append(begun > np.searchsorted(ends, middles - reach))
+        # Some call is going on if more have begun than have ended.
+        parts.append(np.searchsorted(starts, last) > np.searchsorted(ends, first))
     return np.concatenate(parts)
 
 
@@ -206,7 +205,8 @@ def _members(
     windows, animal = collection.sound_windows(), collection.field("animal").astype(np.float32)
     prominence = collection.field("prominence").astype(np.float32)
     sounds = np.arange(len(windows)) if is_explained is None else np.flatnonzero(~is_explained)
-    space = Space.of(collection.sample(_SAMPLE))
+    # Whitened more than for a search, or all sounds at one pitch would make one group.
+    space = Space.of(collection.sample(_SAMPLE), power=0.5, floor=0.1)
     groups, cosines = group_sounds(
         lambda rows: space.points(collection.records(sounds[rows])),
         windows[sounds],
@@ -233,7 +233,7 @@ def _members(
 
 def _ranking(members: pd.DataFrame) -> pd.Index:
     by_group = members.groupby("group")
-    sizes, means = by_group.size(), by_group[["animal", "prominence", "score"]].mean()
+    sizes, means = by_group.size(), by_group[["animal", "prominence"]].mean()
     worth = means["animal"] ** 2 * np.log(sizes) * np.minimum(means["prominence"], 1) ** 0.5
     return worth[sizes >= FEWEST_WINDOWS].sort_values(ascending=False, kind="stable").index
 

@@ -18,7 +18,7 @@ from mlsp.audio.windows import tiles
 from mlsp.data.annotation_files import read_annotations, recognise
 from mlsp.data.dataset import Dataset
 from mlsp.data.event_tables import lies_in, read_event_table
-from mlsp.data.events import Event, Events
+from mlsp.data.events import Event, boxes_of_events
 from mlsp.data.keys import FILE
 from mlsp.data.label_set import read_term
 from mlsp.data.load import has_label_file, load_dataset
@@ -110,8 +110,8 @@ def example_windows(event: Event, seconds: float) -> list[Clip]:
 def example_records(event: Event, window: Clip, describer: Describer) -> np.ndarray:
     """The window's sounds that lie in the event's box, or failing that, reach into it."""
     clip = Clip.from_samples(window.raw(), window.native_rate)
-    sounds, box = describer.sounds(clip), Events.of([event], []).boxes()
-    box[:, :2] -= window.start
+    sounds = describer.sounds(clip)
+    box = boxes_of_events([event]) - np.array([window.start, window.start, 0, 0])
     is_inside = lies_in(sounds.boxes, box)[:, 0]
     reaches = (sounds.boxes[:, 0] < box[0, 1]) & (sounds.boxes[:, 1] > box[0, 0])
     return describer.records(clip, sounds.take(is_inside if is_inside.any() else reaches))

@@ -10,14 +10,14 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from mlsp._numeric.scaling import unit_rows
+from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.parallel import parallel_map
-from mlsp.models.ridge_solver import rows_by_unit
 
 NO_GROUP = -1
 FEWEST_WINDOWS = 3
 _SAMPLE, _ROUNDS = 4_000, 4
-_WITHIN_GROUP = 0.5  # The least mean cosine between two parts of one group.
-_NEAR_CENTRE = 0.65  # The least cosine of a sound with its group's centre.
+_WITHIN_GROUP = 0.4  # The least mean cosine between two parts of one group.
+_NEAR_CENTRE = 0.6  # The least cosine of a sound with its group's centre.
 _SOUNDS_AT_ONCE = 8_192
 
 

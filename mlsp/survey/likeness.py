@@ -13,13 +13,13 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import softmax
 
-from mlsp._numeric.jit import compiled
 from mlsp._numeric.scaling import unit_rows
+from mlsp._numeric.simd import LANES
 from mlsp.inference.descriptions import vectors_of
+from mlsp.survey.likeness_kernel import best_products
 
-_WHITENING_POWER, _WHITENING_FLOOR = 0.25, 0.5
 _SHARPNESS = 1.3
-_MOST_PROBES = 12
+_MOST_PROBES = 16
 _WRONG_FOR_HALF_WEIGHT = 3
 
 
@@ -31,13 +31,14 @@ class Space(NamedTuple):
     soft_length: float
 
     @classmethod
-    def of(cls, sample: np.ndarray) -> Space:
+    def of(cls, sample: np.ndarray, *, power: float = 0.25, floor: float = 0.5) -> Space:
+        """Directions are divided by a ``power`` of their variance plus ``floor`` times the mean."""
         vectors = vectors_of(sample)
         centre = vectors.mean(axis=0)
         centred = vectors - centre
         variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
-        floored = np.maximum(variances, 0) + _WHITENING_FLOOR * variances.mean() + 1e-12
-        gains = floored**-_WHITENING_POWER
+        floored = np.maximum(variances, 0) + floor * variances.mean() + 1e-12
+        gains = floored**-power
         # On the whole, lengths stay as they were, so that they can be taken before whitening.
         whitening = directions * gains / np.sqrt(np.average(np.square(gains), weights=floored))
         length = np.median(np.linalg.norm(centred, axis=1))
@@ -115,27 +116,18 @@ class Matcher:
 
     def __init__(self, space: Space, queries: Sequence[Query]) -> None:
         # The few probes are whitened twice, so that the many sounds need not be.
-        self.space = space
-        self.probes = space.whitening @ np.vstack([query.probes for query in queries]).T
-        self.shares = block_diag(*(query.shares for query in queries)).T.astype(np.float32)
+        probes = space.whitening @ np.vstack([query.probes for query in queries]).T
+        shares = block_diag(*(query.shares for query in queries)).T
+        padding = -len(shares) % (2 * LANES)
+        self.space, self.probes = space, np.pad(probes, [(0, 0), (0, padding)])
+        self.shares = np.pad(shares, [(0, padding), (0, 0)]).astype(np.float32)
 
     def likeness(self, records: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The windows that have sounds, and how like each query they are, from about -1 to 1."""
-        centred = vectors_of(records)
-        centred -= self.space.centre
-        lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred) + self.space.soft_length**2)
-        firsts = np.flatnonzero(np.diff(windows, prepend=-1))
-        best = _best_in_each(centred @ self.probes, 1 / lengths, np.append(firsts, len(windows)))
-        return windows[firsts], best @ self.shares
-
-
-@compiled
-def _best_in_each(products: np.ndarray, factors: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    best = np.full((len(edges) - 1, products.shape[1]), -np.inf, np.float32)
-    for window in range(len(best)):
-        for sound in range(edges[window], edges[window + 1]):
-            for probe in range(products.shape[1]):
-                best[window, probe] = max(
-                    best[window, probe], products[sound, probe] * factors[sound]
-                )
-    return best
+        raw = records.view(np.int8).reshape(len(records), -1)
+        edges = np.append(np.flatnonzero(np.diff(windows, prepend=-1)), len(windows))
+        raw.flags.writeable = False  # As the index's are, so that one compiled form serves all.
+        centre, _, soft_length = self.space
+        scales = records["scale"].copy()
+        best = best_products(raw, scales, edges, centre, soft_length, self.probes)
+        return windows[edges[:-1]], best @ self.shares
