@@ -111,10 +111,11 @@ def _counted(
         np.digitize(boxes[:, :2].mean(axis=1), span) == 1 for boxes in (events, calls)
     )
     is_reported = events[:, 4] >= threshold
-    here, reported = events[is_event_here], events[is_reported]
+    reported = events[is_reported]
     calls_found = _match(reported, calls[is_call_here]).any(axis=0)
     events_right = _match(events[is_event_here & is_reported], calls).any(axis=1)
-    best = here[np.argsort(-here[:, 4], kind="stable")[:1]]
+    touching = events[(events[:, 0] < span[1]) & (events[:, 1] > span[0])]
+    best = touching[np.argsort(-touching[:, 4], kind="stable")[:1]]
     has_call = bool(is_call_here.any())
     return _Counts(
         species,

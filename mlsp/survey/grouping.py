@@ -17,7 +17,7 @@ NO_GROUP = -1
 FEWEST_WINDOWS = 3
 _SAMPLE, _ROUNDS = 4_000, 4
 _WITHIN_GROUP = 0.4  # The least mean cosine between two parts of one group.
-_NEAR_CENTRE = 0.6  # The least cosine of a sound with its group's centre.
+_NEAR_CENTRE = 0.65  # The least cosine of a sound with its group's centre.
 _SOUNDS_AT_ONCE = 8_192
 
 

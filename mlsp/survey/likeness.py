@@ -18,6 +18,7 @@ from mlsp._numeric.simd import LANES
 from mlsp.inference.descriptions import vectors_of
 from mlsp.survey.likeness_kernel import best_products
 
+_SOUNDS_TO_TRUST = 150
 _SHARPNESS = 1.3
 _MOST_PROBES = 16
 _WRONG_FOR_HALF_WEIGHT = 3
@@ -37,6 +38,8 @@ class Space(NamedTuple):
         centre = vectors.mean(axis=0)
         centred = vectors - centre
         variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+        # A small sample shows only its own few directions, and those must not be flattened.
+        floor += (_SOUNDS_TO_TRUST / len(sample)) ** 2
         floored = np.maximum(variances, 0) + floor * variances.mean() + 1e-12
         gains = floored**-power
         # On the whole, lengths stay as they were, so that they can be taken before whitening.
