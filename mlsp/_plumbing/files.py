@@ -59,7 +59,11 @@ def write_text(path: PathLike, text: str) -> None:
 
 def path_list(paths: PathLike | Iterable[PathLike]) -> list[Path]:
     """One path or many, as a list."""
-    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    is_many = isinstance(paths, Iterable) and not isinstance(paths, str | os.PathLike)
+    listed = list(paths) if is_many else [paths]  # type: ignore[arg-type]
+    if others := [path for path in listed if not isinstance(path, str | os.PathLike)]:
+        raise MlspError(f"This takes paths of files or folders, not a {type(others[0]).__name__}.")
+    return list(map(Path, listed))  # type: ignore[arg-type]
 
 
 def real_path(path: PathLike) -> Path:

@@ -1,5 +1,6 @@
 """Commands that need no labels: search by example, and discovery."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -61,9 +62,10 @@ def search(
     The exit status is 3 if any file was skipped.
     """
     o.check_report("search", report, [examples, *paths], [output], force)
+    siblings = _from_one_wildcard(examples, paths)
     result = mlsp.search(
-        [examples, *(more or ())],
-        paths,
+        [examples, *siblings, *(more or ())],
+        paths[len(siblings) :],
         output,
         top=top,
         only=only or (),
@@ -90,6 +92,16 @@ def search(
     else:
         say(f"Wrote {output}: {result.amount()}.")
     finish(result.skipped, as_json)
+
+
+def _from_one_wildcard(first: Path, paths: list[Path]) -> list[Path]:
+    """The rest of the examples in ``search clips/*.wav season/``: its like that follow it."""
+
+    def is_alike(path: Path) -> bool:
+        return path.is_file() and (path.parent, path.suffix) == (first.parent, first.suffix)
+
+    siblings = list(takewhile(is_alike, paths))
+    return siblings if len(siblings) < len(paths) else []
 
 
 def discover(
@@ -129,12 +141,15 @@ def discover(
     """
     report = report or output.parent / f"{output.stem}.html"
     o.check_report("discover", report, [model, *paths], [output, clips], force)
+    if clips:
+        from mlsp.survey.group_clips import check_clips_folder
+
+        check_clips_folder(clips, paths)
     result = mlsp.discover(
         paths,
         output,
         model=model,
         top=top,
-        clips=clips,
         weights=weights,
         plugins=plugin or (),
         channel=channel,
@@ -150,11 +165,16 @@ def discover(
         jobs=jobs,
     )
     mlsp.write_report(result, report, force=force, jobs=jobs)
+    if clips:  # Last, as the same command could not be run again over them.
+        result.write_clips(clips)
     if as_json:
         counts = {"files": result.files, "hours": result.hours, "explained": result.explained}
         tables = {"groups": result.groups, "skipped": result.skipped}
         show_json({"file": output, "report": report, **counts, **tables})
     else:
-        show_table(result.groups)
+        if len(result.groups):
+            show_table(result.groups)
+        for note in result.notes():
+            say(note)
         say(f"Wrote {output}: {result.amount()}. See and hear them in {report}.")
     finish(result.skipped, as_json)

@@ -10,24 +10,26 @@ import numpy as np
 from mlsp._plumbing.errors import MlspError
 from mlsp.audio.decode import probe
 from mlsp.data import keys
-from mlsp.data.events import Event, Events
+from mlsp.data.events import Checked, Event, Events
 from mlsp.data.names import find_path, portable_path
-from mlsp.data.problems import Problems
-from mlsp.data.table import Table, read_table
-from mlsp.data.verdicts import read_verdicts
+from mlsp.data.table import Table
+from mlsp.data.verdicts import SCORE, read_verdicts
 
 SLACK_SECONDS = 0.05  # How far outside a call a point may lie, as annotators' hands differ.
+NOTHING = "nothing"
+_LOWEST_HZ = 50
 _LABEL = ("label", "labels", "species")
 _LOW = ("low_hz", "low freq (hz)", "low freq", "low")
 _HIGH = ("high_hz", "high freq (hz)", "high freq", "high")
 
 
-def read_event_table(path: Path, problems: Problems) -> Events:
+def table_events(table: Table) -> Events:
     """Read ``file``, and any of ``start``, ``end``, ``label``, the band and verdicts.
 
-    A row that is marked wrong gets the label ``not NAME``, and one with no verdict is not sure.
+    A row that is marked wrong gets the label ``not NAME``, and one with no verdict is left out.
+    Nothing says that any stretch was checked for other sounds.
     """
-    table = read_table(path, keys.FILE, problems)
+    path = table.path
     table.check_widths()
     starts, ends, _ = keys.read_window(table)
     if starts is None or ends is None:
@@ -37,6 +39,8 @@ def read_event_table(path: Path, problems: Problems) -> Events:
     locate = functools.cache(lambda typed: _located(typed, path.parent))
     events = []
     for row, typed in enumerate(table.text(table.find(*keys.FILE))):
+        if verdicts[row] is None:
+            continue
         try:
             file, seconds = locate(typed)
             start, end = np.nan_to_num(starts[row]), np.nan_to_num(ends[row], nan=seconds)
@@ -44,15 +48,22 @@ def read_event_table(path: Path, problems: Problems) -> Events:
                 raise MlspError(f"{start:g} to {end:g} s is not within its {seconds:g} s of audio")
             if lows[row] >= highs[row]:
                 raise MlspError(f"{lows[row]:g} to {highs[row]:g} Hz is not a band")
+            if highs[row] < _LOWEST_HZ:
+                raise MlspError(f"the band ends at {highs[row]:g} Hz. Write it in Hz, not kHz")
         except MlspError as error:
             table.error(row, str(error).removesuffix("."))
             continue
-        label = f"not {labels[row]}".strip() if verdicts[row] is False else labels[row]
+        label = labels[row]
+        if not verdicts[row]:
+            label = f"not {label}" if label else NOTHING
         event = Event(file, float(start), float(end), label, f"{path}, line {table.lines[row]}")
-        events.append(
-            event._replace(low_hz=lows[row], high_hz=highs[row], sure=verdicts[row] is not None)
-        )
-    return Events.of(events, [event.file for event in events])
+        events.append(event._replace(low_hz=lows[row], high_hz=highs[row]))
+    return Events.of(events, [Checked(event.file, 0, 0) for event in events])
+
+
+def is_of_calls(table: Table) -> bool:
+    """Whether its rows are a model's boxes, as ``scan --events`` and ``discover`` write them."""
+    return all(table.find(*names) is not None for names in (_LOW, _HIGH, SCORE))
 
 
 def _numbers(table: Table, names: tuple[str, ...]) -> np.ndarray:
@@ -67,7 +78,9 @@ def _located(typed: str, folder: Path) -> tuple[Path, float]:
     options = (find_path(base, portable_path(typed)) for base in (folder, Path()))
     file = next((path for path in options if path and path.is_file()), None)
     if file is None:
-        raise MlspError(f"there is no file {typed!r} in {folder.absolute()}")
+        raise MlspError(
+            f"there is no file {typed!r} in {folder.absolute()}. If it moved, correct the table"
+        )
     return file, probe(file).seconds
 
 

@@ -17,7 +17,6 @@ from mlsp.data.dataset import UNLABELLED_INSTANCE, Bag, Dataset, Item
 from mlsp.data.load import Data, load_dataset
 from mlsp.data.outputs import INSTANCES, check_outputs, write_table
 from mlsp.evaluation.folds import assign_folds, training_set
-from mlsp.models.instance_shares import chances
 from mlsp.models.segment_species import SegmentEstimates, segment_estimates
 from mlsp.plugin.training import Training
 from mlsp.scoring.splits import held_out
@@ -144,12 +143,13 @@ def _choices(
     species: np.ndarray,
     possible: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """The likeliest species. Its score is low where the segment is more like none."""
+    """The likeliest species. Its score is its share among them, and no species."""
     allowed = np.ones(estimates.shape, bool)
     if possible is not None:
         allowed[:, :-1] = possible
-    shares = chances(estimates, allowed)[:, :-1]
-    names = species[shares.argmax(axis=1)]
+    names = species[np.where(allowed, estimates, -np.inf)[:, :-1].argmax(axis=1)]
+    likeness = np.maximum(estimates, 0) * allowed
+    shares = likeness[:, :-1] / (likeness.sum(axis=1, keepdims=True) + 1e-9)
     names[~allowed[:, :-1].any(axis=1)] = None
     return pd.DataFrame({"species": names, "score": shares.max(axis=1)}, _index(items))
 
@@ -162,10 +162,12 @@ def _segments(dataset: Dataset) -> pd.DataFrame:
 
 
 def _accuracies(dataset: Dataset, table: pd.DataFrame) -> dict[str, float]:
-    by_bag = [bag.species for bag in map(_bag, dataset.items) if bag.species is not None]
-    if len(by_bag) < len(dataset.items):
-        return {}
-    numbers = np.concatenate(by_bag)
+    numbers = np.concatenate(
+        [
+            np.full(len(bag.instances), UNLABELLED_INSTANCE) if bag.species is None else bag.species
+            for bag in map(_bag, dataset.items)
+        ]
+    )
     is_scored = (numbers != UNLABELLED_INSTANCE) & table["held_out_species"].notna().to_numpy()
     if not is_scored.any():
         return {}

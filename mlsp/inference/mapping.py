@@ -41,7 +41,7 @@ def fill_store(
         for p in pieces
         if not store.holds(p)
     ]
-    if len(waiting) < len(pieces):
+    if 0 < len(waiting) < len(pieces):
         log.info(
             "Resuming: %d of %d pieces are stored already.", len(pieces) - len(waiting), len(pieces)
         )

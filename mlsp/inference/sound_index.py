@@ -38,6 +38,11 @@ class IndexedFile(NamedTuple):
     tiling: Tiling
     records: np.ndarray
 
+    def window_seconds(self) -> np.ndarray:
+        """Each window's start and end, to the microsecond: (2, windows)."""
+        spans = np.array(self.tiling.spans(0, self.tiling.windows))
+        return np.round(spans / self.tiling.sample_rate, 6)
+
 
 class SoundIndex:
     """One scorer's shards, for one way of cutting files."""

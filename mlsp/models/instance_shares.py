@@ -52,11 +52,11 @@ def fit_instances(features: np.ndarray, bags: Bags, penalty: float) -> InstanceF
     for _ in range(_ROUNDS):
         priors = shares.mean(axis=0) + _LEAST_PRIOR
         fit = ridge.fit(shares / np.sqrt(priors / priors.mean()))
-        shares = _balanced(chances(fit.held_out, possible), due, bags.owners)
+        shares = _balanced(_chances(fit.held_out, possible), due, bags.owners)
     return fit
 
 
-def chances(estimates: np.ndarray, possible: np.ndarray | bool = True) -> np.ndarray:
+def _chances(estimates: np.ndarray, possible: np.ndarray) -> np.ndarray:
     """Each row's estimates as probabilities, among what is possible."""
     return np.asarray(softmax(np.where(possible, _SHARPNESS * estimates, -np.inf), axis=1))
 

@@ -35,12 +35,9 @@ def search_page(result: Search) -> Page:
 
 def discovery_page(result: Discovery) -> Page:
     notes = [f"{result.amount()}. Clear, frequent sounds of animals come first."]
-    if result.explained is not None:
-        notes.append(
-            f"The model explains {result.explained:.0%} of all sounds, which are left out."
-        )
+    notes += result.notes()
     if result.groups.empty:
-        return "Discovery", [*notes, "No sound recurs often enough."], _skipped(result.skipped)
+        return "Discovery", notes, _skipped(result.skipped)
     listening = result.listening._replace(window=_SECONDS_AROUND_A_SOUND)
     by_group = list(result.sounds.groupby("species", sort=False))
     text = (

@@ -6,6 +6,7 @@ species match if the middle of either lies in the other.
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,14 +15,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text, real_path
+from mlsp.data import keys
 from mlsp.data.dataset import Dataset, Item
-from mlsp.data.event_tables import lies_in, read_event_table
+from mlsp.data.event_tables import lies_in, table_events
 from mlsp.data.events import BOX_COLUMNS, Event, Events, boxes_of_events
+from mlsp.data.label_set import read_term
 from mlsp.data.names import name_key
 from mlsp.data.problems import Problems
-from mlsp.data.table import find_table
+from mlsp.data.table import find_table, read_table
+from mlsp.data.verdicts import SCORE
+
+log = logging.getLogger("mlsp")
 
 _Place = tuple[Path | None, str]  # A file and a species.
 
@@ -50,17 +56,40 @@ class _Counts(NamedTuple):
 
 def annotated_calls(dataset: Dataset) -> Events:
     """The data's Raven or Audacity boxes, or else those of its ``events.csv``."""
-    problems = Problems()
     if dataset.events is not None:
         return dataset.events
-    if (table := find_table(dataset.path, "events", problems)) is None:
+    problems = Problems()
+    if (path := find_table(dataset.path, "events", problems)) is None:
         raise MlspError(
             f"{dataset.path} has no calls to score events against. Give it Raven or Audacity "
             "files, or an events.csv with the columns file, start, end and label."
         )
-    events = read_event_table(table, problems)
+    table = read_table(path, keys.FILE, problems)
+    if table.find(*SCORE) is not None:
+        raise MlspError(
+            f"{path} holds a model's own events, which cannot show what it missed. "
+            "Mark the calls in Raven or Audacity, or in a table with no scores."
+        )
+    for names in (keys.START, keys.END):
+        if (column := table.find(*names)) is None:
+            raise MlspError(f"{path}: there is no column named {names[0]}.")
+        table.numbers(column)  # A blank would stand for the whole file.
+    events = table_events(table)
     problems.report()
     return events
+
+
+def check_labels(annotated: Events, species: Sequence[str]) -> None:
+    """Name the calls' labels that are none of the species, or refuse if that is all of them."""
+    known = set(map(name_key, species))
+    labels = [
+        label for label in annotated.table["label"].unique() if read_term(label)[0] == "present"
+    ]
+    unknown = [label for label in labels if name_key(label) not in known]
+    if len(unknown) == len(labels):
+        raise MlspError(f"No annotated call is of a species that the model knows: {some(labels)}.")
+    if unknown:
+        log.warning("These calls are of no species of the model, and left out: %s.", some(unknown))
 
 
 def score_calls(

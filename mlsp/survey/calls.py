@@ -8,6 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from mlsp.inference.events import NO_SOUND, NO_SPECIES, SOUND, WindowCalls
+from mlsp.inference.plan import Piece
 from mlsp.survey.rows import Rows, ScoredPiece
 
 # Sounds of one species that are closer than this are one call. So are two that meet at the edge
@@ -25,11 +26,14 @@ def joined_calls(pieces: Iterable[ScoredPiece], cutoffs: np.ndarray) -> Iterator
         own = _numbered_in_file(scored, stored)
         after = _numbered_in_file(*following) if following else own[:0]
         boxes = _across_edges(own, np.concatenate([before, own, after]))
-        calls = _joined(np.concatenate([waiting, _candidates(scored, stored, boxes)]))
-        # The next piece's calls start no earlier than its sounds, or ours that they are joined to.
-        earliest = _across_edges(after, own)[:, 0].min(initial=np.inf)
-        is_open = calls["box"][:, 1] + _GAP_SECONDS >= earliest
-        waiting, before, done = calls[is_open], own, calls[~is_open]
+        candidates, in_silence = _candidates(scored, stored, boxes)
+        calls = _joined(np.concatenate([waiting, candidates]))
+        is_open = calls["box"][:, 1] >= (
+            _earliest_call(following[0].piece) if following else np.inf
+        )
+        waiting, before = calls[is_open], own
+        done = np.concatenate([calls[~is_open], in_silence])
+        done = done[np.argsort(done["box"][:, 0], kind="stable")]
         done = done[done["score"] >= cutoffs[done["species"]]]
         start, end, low_hz, high_hz = done["box"].T
         yield Rows(
@@ -40,6 +44,12 @@ def joined_calls(pieces: Iterable[ScoredPiece], cutoffs: np.ndarray) -> Iterator
             low_hz.round(),
             high_hz.round(),
         )
+
+
+def _earliest_call(piece: Piece) -> float:
+    """No call of this piece or a later one reaches back further, even through the window before."""
+    window, _, trained, _ = piece.file.listening
+    return piece.seconds()[0] - window - trained
 
 
 def _numbered_in_file(scored: ScoredPiece, stored: WindowCalls) -> np.ndarray:
@@ -66,8 +76,13 @@ def _across_edges(sounds: np.ndarray, others: np.ndarray) -> np.ndarray:
     return boxes
 
 
-def _candidates(scored: ScoredPiece, stored: WindowCalls, boxes: np.ndarray) -> np.ndarray:
-    """For each species that is reported in a window, its best sound and those given to it."""
+def _candidates(
+    scored: ScoredPiece, stored: WindowCalls, boxes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each species that is reported in a window, its best sound and those given to it.
+
+    Silent windows come apart. They have no sound, so each stands for itself.
+    """
     given = stored.sounds.copy()
     given["box"] = boxes
     given = given[given["species"] != NO_SPECIES]
@@ -76,15 +91,15 @@ def _candidates(scored: ScoredPiece, stored: WindowCalls, boxes: np.ndarray) -> 
     numbers = np.broadcast_to(stored.best, scored.is_row.shape)[scored.is_row]
     best = np.zeros(len(numbers), SOUND)
     best["species"], best["score"] = rows.species, rows.score
-    # A silent window has no sound, so it stands for itself.
     best["box"][:, 0], best["box"][:, 1] = rows.start, rows.end
     best["box"][:, 3] = scored.piece.file.info.sample_rate / 2
-    best["box"][numbers != NO_SOUND] = boxes[numbers[numbers != NO_SOUND]]
-    return np.concatenate([given, best])
+    has_sound = numbers != NO_SOUND
+    best["box"][has_sound] = boxes[numbers[has_sound]]
+    return np.concatenate([given, best[has_sound]]), best[~has_sound]
 
 
 def _joined(sounds: np.ndarray) -> np.ndarray:
-    """One for each run of a species' sounds, with its best score, in order of time."""
+    """One for each run of a species' sounds, with its best score."""
     if not len(sounds):
         return sounds
     sounds = sounds[np.lexsort((sounds["box"][:, 0], sounds["species"]))]
@@ -97,4 +112,4 @@ def _joined(sounds: np.ndarray) -> np.ndarray:
     calls["box"][:, ::2] = np.minimum.reduceat(sounds["box"][:, ::2], firsts)
     calls["box"][:, 1::2] = np.maximum.reduceat(sounds["box"][:, 1::2], firsts)
     calls["score"] = np.maximum.reduceat(sounds["score"], firsts)
-    return np.asarray(calls[np.argsort(calls["box"][:, 0], kind="stable")])
+    return np.asarray(calls)

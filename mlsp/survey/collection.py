@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, path_text
 from mlsp.audio.info import spans_text
+from mlsp.data.events import Event
 from mlsp.inference.descriptions import Describer, SoundScorer, record_type
 from mlsp.inference.finding import Found, open_files
 from mlsp.inference.mapping import Workers, fill_store
@@ -29,6 +31,7 @@ from mlsp.survey.whereabouts import Whereabouts, open_survey
 
 log = logging.getLogger("mlsp")
 
+_SLACK_SECONDS = 0.01
 _SOUNDS_AT_ONCE = 65_536
 
 
@@ -109,6 +112,24 @@ class Collection:
             records[rows] = self.files[owner].records[sounds[rows] - self.first_sounds[owner]]
         return records
 
+    def windows_within(self, events: Sequence[Event]) -> list[int]:
+        """The windows that lie wholly in any of the events that have no band."""
+        spans = defaultdict(list)
+        for event in events:
+            if np.isnan(event.low_hz):
+                spans[os.path.abspath(event.file)].append((event.start, event.end))
+        windows = []
+        for file, first in zip(self.files if spans else (), self.first_windows, strict=False):
+            for start, end in spans.get(os.path.abspath(file.path), ()):
+                starts, ends = file.window_seconds()
+                windows += list(
+                    first
+                    + np.flatnonzero(
+                        (starts > start - _SLACK_SECONDS) & (ends < end + _SLACK_SECONDS)
+                    )
+                )
+        return windows
+
     def skipped_table(self) -> pd.DataFrame:
         return pd.DataFrame(list(self.skipped.items()), columns=["file", "reason"])
 
@@ -124,11 +145,8 @@ class Collection:
         seconds, texts = np.zeros((2, len(windows))), np.full((3, len(windows)), None)
         for owner, rows in by_owner.items():
             file = self.files[owner]
-            spans = np.array(file.tiling.spans(0, file.tiling.windows))
-            own = spans[:, windows[rows] - self.first_windows[owner]]
-            seconds[:, rows] = (
-                np.round(own / file.tiling.sample_rate, 6) if times is None else times[rows].T
-            )
+            own = file.window_seconds()[:, windows[rows] - self.first_windows[owner]]
+            seconds[:, rows] = own if times is None else times[rows].T
             texts[0, rows] = path_text(file.path)
             if opened := placed.get(file.path):
                 texts[1, rows], texts[2, rows] = opened.site, opened.time_texts(seconds[0, rows])

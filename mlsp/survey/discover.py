@@ -14,10 +14,10 @@ from mlsp._numeric.scaling import unit_rows
 from mlsp._plumbing.choices import DISCOVERED_GROUPS, SiteFrom
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted, some
-from mlsp._plumbing.files import PathLike, check_new_folder, path_text
+from mlsp._plumbing.files import PathLike, path_list, path_text
 from mlsp._plumbing.parallel import workers
 from mlsp.data.annotation_files import BAND_COLUMNS, SCAN_COLUMNS
-from mlsp.data.outputs import GROUPS, check_distinct, check_outputs, write_table
+from mlsp.data.outputs import GROUPS, check_outputs, write_table
 from mlsp.inference.descriptions import Describer, boxes_of
 from mlsp.inference.detector import Detector
 from mlsp.inference.finding import find_files
@@ -25,10 +25,10 @@ from mlsp.inference.mapping import Workers
 from mlsp.inference.model_file import load_model
 from mlsp.inference.plan import Listening
 from mlsp.survey.collection import Collection, collect
-from mlsp.survey.group_clips import write_clips
+from mlsp.survey.group_clips import check_clips_folder, write_clips
 from mlsp.survey.grouping import FEWEST_WINDOWS, NO_GROUP, group_sounds
 from mlsp.survey.likeness import Space
-from mlsp.survey.scan import scan
+from mlsp.survey.scan import scan_calls
 from mlsp.survey.whereabouts import Whereabouts, deployment_tables
 
 log = logging.getLogger("mlsp")
@@ -52,14 +52,31 @@ class Discovery(Shown):
     hours: float
     read: list[Path]
     listening: Listening
+    folders: list[Path]
 
     def inputs(self) -> list[Path]:
         """The files that were read, which no output may replace."""
         return self.read
 
+    def write_clips(self, folder: PathLike) -> None:
+        """Write a new folder, with a folder of clips for each group. Renamed, those are labels."""
+        check_clips_folder(Path(folder), self.folders)
+        write_clips(self.sounds, self.listening, Path(folder))
+
     def amount(self) -> str:
         groups, files = counted(len(self.groups), "group"), counted(self.files, "file")
         return f"{groups} from {files}, {self.hours:.2f} hours"
+
+    def notes(self) -> list[str]:
+        """What a reader of the groups should know."""
+        notes = []
+        if self.explained is not None:
+            notes.append(
+                f"The model explains {self.explained:.0%} of all sounds, which are left out."
+            )
+        if self.groups.empty:
+            notes.append(f"No sound recurs in {FEWEST_WINDOWS} windows, as a group needs.")
+        return notes
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         return f"{self.amount()}.", [self.groups, self.skipped]
@@ -71,7 +88,6 @@ def discover(
     *,
     model: Detector | PathLike | None = None,
     top: int = DISCOVERED_GROUPS,
-    clips: PathLike | None = None,
     weights: PathLike | None = None,
     plugins: Iterable[PathLike] = (),
     channel: int | None = None,
@@ -100,8 +116,6 @@ def discover(
         What ``train`` returned or saved, or a pretrained network. Its calls are left out.
     top : int
         How many groups to keep. 0 keeps all.
-    clips : path, optional
-        A new folder, to hold a folder of clips for each group. Renamed, those are labels.
     weights : str or path, optional
         A pretrained network to compare windows by, in place of mlsp's encoder.
     plugins : paths
@@ -120,6 +134,7 @@ def discover(
     Discovery
         ``groups`` has each one's size, band, and chance of being an animal. ``sounds`` has the
         columns of a scan for events, with the group as ``species`` and the most typical first.
+        It has ``write_clips(folder)``.
 
     Examples
     --------
@@ -129,6 +144,9 @@ def discover(
     """
     if top < 0:
         raise MlspError("top must be 1 or more, or 0 to keep every group.")
+    paths = path_list(paths)
+    if models := [path for path in paths if path.suffix == ".mlsp"]:
+        raise MlspError(f"{models[0]} is a model. Name it with --model.")
     found, describer = find_files(paths), Describer().using(weights)
     detector = None if model is None else load_model(model, plugins=plugins)
     listening = Listening.of(None, None, channel, None, default_window=describer.seconds)
@@ -139,27 +157,15 @@ def discover(
     inputs = [*found.files, *tables, *(detector.files() if detector else ())]
     inputs += [] if model is None or isinstance(model, Detector) else [Path(model)]
     check_outputs({GROUPS: output}, inputs, force=force)
-    if clips is not None:
-        check_distinct(output, clips)
-        check_new_folder(clips)
     with workers(jobs):
         where = Workers(scheduler, processes)
         collection = collect(found, describer, listening, store=store, output=output, where=where)
         is_explained = None
         if detector:
-            calls = scan(
-                detector,
-                paths,
-                events=True,
-                channel=channel,
-                site=site,
-                site_from=site_from,
-                deployments=deployments,
-                timezone=timezone,
-                store=store,
-                scheduler=scheduler,
-                processes=processes,
-            ).detections
+            readable = found._replace(files=[file.path for file in collection.files])
+            scanned = scan_calls(detector, readable, channel, whereabouts, store, where)
+            collection.skipped.update(scanned.skipped.to_numpy())
+            calls = scanned.detections
             assert calls is not None
             is_explained = _explained(collection, calls, describer)
         members = _members(collection, is_explained, top, seed)
@@ -174,11 +180,10 @@ def discover(
         collection.hours,
         inputs,
         listening,
+        found.folders,
     )
     if output is not None:
         write_table(GROUPS, sounds, output, force=force)
-    if clips is not None:
-        write_clips(sounds, listening, Path(clips))
     return result
 
 
@@ -188,8 +193,7 @@ def _explained(collection: Collection, calls: pd.DataFrame, describer: Describer
     parts = []
     for file in collection.files:
         if describer.network_:
-            spans = np.array(file.tiling.spans(0, file.tiling.windows)) / file.tiling.sample_rate
-            first, last = spans[:, file.records["window"]]
+            first, last = file.window_seconds()[:, file.records["window"]]
         else:
             middles = file.records["times"].mean(axis=1)
             first, last = middles - _REACH_SECONDS, middles + _REACH_SECONDS

@@ -21,7 +21,7 @@ from mlsp.inference.predicting import best_scores
 from mlsp.inference.pretrained import NetworkModel
 from mlsp.scoring.evaluation import Evaluation, judged
 from mlsp.scoring.thresholds import precision_and_recall
-from mlsp.survey.call_scores import CallScores, annotated_calls, score_calls
+from mlsp.survey.call_scores import CallScores, annotated_calls, check_labels, score_calls
 from mlsp.survey.scan import scan
 from mlsp.survey.train import with_audio
 
@@ -99,6 +99,8 @@ def evaluate(
     )
     annotated = annotated_calls(dataset) if events else None
     columns = _columns(detector, dataset)
+    if annotated is not None:
+        check_labels(annotated, list(columns))
     truth = dataset.all_labels(list(columns)).drop(list(dataset.training_only), errors="ignore")
     if not len(truth):
         raise MlspError(f"{dataset.path} has no labelled recordings.")

@@ -9,28 +9,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import path_text, stamp
+from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.files import PathLike, path_list, path_text, stamp
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import AUDIO_SUFFIXES, find_audio, probe
 from mlsp.audio.windows import tiles
 from mlsp.data.annotation_files import read_annotations, recognise
 from mlsp.data.dataset import Dataset
-from mlsp.data.event_tables import lies_in, read_event_table
+from mlsp.data.event_tables import NOTHING, lies_in, table_events
 from mlsp.data.events import Event, boxes_of_events
 from mlsp.data.keys import FILE
 from mlsp.data.label_set import read_term
 from mlsp.data.load import has_label_file, load_dataset
 from mlsp.data.names import name_key
 from mlsp.data.problems import Problems
-from mlsp.data.table import TABLE_SUFFIXES, read_table
+from mlsp.data.table import TABLE_SUFFIXES, Table, read_table
 from mlsp.data.verdicts import verdict_column
 from mlsp.inference.descriptions import Describer
 
 log = logging.getLogger("mlsp")
 
-_NOTHING = "nothing"
+_UNNAMED = "example"
+Source = PathLike | pd.DataFrame | Dataset
 
 
 class Sought(NamedTuple):
@@ -40,6 +42,10 @@ class Sought(NamedTuple):
     right: list[Event]
     wrong: list[Event]
 
+    def summary(self) -> str:
+        wrong = f", {len(self.wrong):,} wrong" if self.wrong else ""
+        return f"{self.name} ({counted(len(self.right), 'example')}{wrong})"
+
 
 class Given(NamedTuple):
     """Marked sounds, and the tables that they were read from."""
@@ -48,33 +54,73 @@ class Given(NamedTuple):
     tables: list[Path]
 
 
-def read_examples(paths: Sequence[Path]) -> Given:
+def read_examples(examples: Source | Iterable[PathLike]) -> Given:
     """Clips that no label or folder names are one sound, named after the first of the paths."""
-    if not paths:
-        raise MlspError("Name the examples: a clip, a folder of clips, or a table of boxes.")
     problems, events, tables = Problems(), [], []
-    name = path_text(paths[0].resolve().name if paths[0].is_dir() else paths[0].stem)
-    for path in paths:
-        stamp(path)  # Refuses what is not there.
-        given = _read(path, problems)
-        is_named = any(event.label for event in given.events)
-        own_name = path_text(path.resolve().name) if path.is_dir() else name
-        unnamed = own_name if read_term(own_name)[0] in ("present", "unidentified") else "example"
-        events += given.events if is_named else [e._replace(label=unnamed) for e in given.events]
-        tables += given.tables
+    if isinstance(examples, Dataset):
+        return _from_dataset(examples)
+    if isinstance(examples, pd.DataFrame):
+        events = _named(table_events(_as_table(examples, problems)).rows(), _UNNAMED)
+    elif not (paths := path_list(examples)):
+        raise MlspError("Name the examples: a clip, a folder of clips, or a table of boxes.")
+    else:
+        for path in paths:
+            stamp(path)  # Refuses what is not there.
+            given = _read(path, problems)
+            name = path.resolve().name if path.is_dir() else paths[0].stem
+            events += _named(given.events, path_text(name))
+            tables += given.tables
     problems.report()
     return Given(events, tables)
 
 
-def read_verdict_tables(paths: Sequence[Path]) -> list[Event]:
-    """The rows that a reviewer has marked, in tables such as a search writes."""
+def _named(events: list[Event], name: str) -> list[Event]:
+    """If none of the events names a sound, all that are not marked wrong get this name."""
+    if any(event.label not in ("", NOTHING) for event in events):
+        return events
+    name = name if read_term(name)[0] in ("present", "unidentified") else _UNNAMED
+    return [event._replace(label=event.label or name) for event in events]
+
+
+def read_verdicts_on(
+    examples: list[Event], verdicts: PathLike | Iterable[PathLike] | pd.DataFrame
+) -> Given:
+    """What a reviewer has marked of the examples' sounds, in tables such as a search writes."""
     problems, events = Problems(), []
-    for path in paths:
-        if verdict_column(read_table(path, FILE, Problems())) is None:
-            raise MlspError(f"{path} has no verdicts. Add a column named Valid, with yes or no.")
-        events += read_event_table(path, problems).rows()
-    problems.raise_errors()  # Rows with no verdict are the rule here, and need no warning.
-    return events
+    paths = [] if isinstance(verdicts, pd.DataFrame) else path_list(verdicts)
+    tables = [read_table(path, FILE, problems) for path in paths]
+    if isinstance(verdicts, pd.DataFrame):
+        tables.append(_as_table(verdicts, problems))
+    names = {name_key(sought.name): sought.name for sought in sought_sounds(examples, ())}
+    for table in tables:
+        rows = table_events(table).rows() if verdict_column(table) is not None else []
+        problems.raise_errors()  # Rows with no verdict are the rule here, and need no warning.
+        if not rows:
+            raise MlspError(
+                f"{table.path} has no verdicts. Write yes or no in a column named Valid."
+            )
+        if len(names) == 1:
+            rows = _named(rows, *names.values())
+        about = [
+            read_term(row.label)[1] if row.label.startswith("not ") else row.label for row in rows
+        ]
+        own = [row for row, name in zip(rows, about, strict=True) if name_key(name) in names]
+        if not own and (len(names) > 1 or set(about) != {NOTHING}):
+            raise MlspError(
+                f"{table.path}: no verdict is about {some(names.values())}. "
+                "Its column named species must hold the examples' names."
+            )
+        events += own + [row for row in rows if row.label == NOTHING and len(names) == 1]
+    return Given(events, paths)
+
+
+def _as_table(frame: pd.DataFrame, problems: Problems) -> Table:
+    cells = frame.astype("string").fillna("").to_numpy().tolist()
+    lines = list(range(len(frame)))
+    table = Table(Path("The DataFrame"), list(map(str, frame.columns)), cells, lines, ",", problems)
+    if table.find(*FILE) is None:
+        raise MlspError("The DataFrame has no column named file.")
+    return table
 
 
 def sought_sounds(events: Iterable[Event], only: Sequence[str]) -> list[Sought]:
@@ -126,9 +172,9 @@ def _read(path: Path, problems: Problems) -> Given:
         return _annotated(path.parent, find_audio(path.parent)[0], problems, path)
     if path.suffix.lower() not in TABLE_SUFFIXES:
         return Given([_whole(path, "")], [])
-    if read_table(path, FILE, Problems()).find("labels") is not None:
+    if (table := read_table(path, FILE, problems)).find("labels") is not None:
         return _from_dataset(load_dataset(path))
-    return Given(read_event_table(path, problems).rows(), [path])
+    return Given(table_events(table).rows(), [path])
 
 
 def _folder(folder: Path, problems: Problems) -> Given:
@@ -156,6 +202,9 @@ def _annotated(
             f"{found.unchecked[0]} holds a model's own unchecked guesses. Correct it and save it, "
             "or if it is right as it is, run mlsp accept on it."
         )
+    if only and not found.events.checked:
+        problems.raise_errors()
+        raise MlspError(f"{only}: there is no audio for it in its folder, or below.")
     rows = [row for row in found.events.rows() if 0 <= row.start < probe(row.file).seconds]
     return Given(rows, found.tables)
 
@@ -171,7 +220,7 @@ def _from_dataset(dataset: Dataset) -> Given:
     ):
         clip = item.audio
         assert clip.path is not None
-        names = list(labels.columns[present]) or ([_NOTHING] if known else [])
+        names = list(labels.columns[present]) or ([NOTHING] if known else [])
         events += [Event(clip.path, clip.start, clip.start + clip.seconds, name) for name in names]
     return Given(events, dataset.read_from)
 

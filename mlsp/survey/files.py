@@ -37,7 +37,7 @@ class SurveyFile(AudioFile):
         if self.clock is None:
             return None
         distinct, positions = np.unique(seconds, return_inverse=True)
-        times = self.local_times(np.rint(distinct * self.info.sample_rate))
+        times = self.local_times(distinct * self.info.sample_rate)
         texts = [time.isoformat(timespec="milliseconds") for time in times]
         return np.array(texts, object)[positions]
 

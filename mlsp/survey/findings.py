@@ -80,7 +80,7 @@ def warn_if_calls_unlearnt(model: Detector) -> None:
     if model.event_scorer().labeller is None:
         log.warning(
             "This model scores only whole windows, so a species is given the most prominent sounds "
-            "in each, which may be another's. A model from mlsp train now learns whose they are."
+            "in each, which may be another's. For surer boxes, train a model with mlsp train."
         )
 
 

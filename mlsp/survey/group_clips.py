@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import atomic
+from mlsp._plumbing.files import atomic, check_new_folder, real_path
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import encode
 from mlsp.inference.plan import Listening
@@ -31,6 +32,17 @@ def clip_around(file: str, start: float, end: float, listening: Listening) -> Cl
     return whole.around((start + end) / 2, listening.window)
 
 
+def check_clips_folder(folder: Path, searched: Iterable[Path]) -> None:
+    """Refuse one that is in use, or where later scans would count its clips as recordings."""
+    check_new_folder(folder)
+    for other in searched:
+        if real_path(folder).is_relative_to(real_path(other)):
+            raise MlspError(
+                f"{folder} is inside {other}, so its clips would count as recordings. "
+                "Put it outside."
+            )
+
+
 def write_clips(sounds: pd.DataFrame, listening: Listening, folder: Path) -> None:
     """A folder of WAV files for each group."""
     with atomic(folder) as partial:
@@ -46,6 +58,7 @@ def write_clips(sounds: pd.DataFrame, listening: Listening, folder: Path) -> Non
                     log.warning("No clip of %s", error)
                     continue
                 samples = samples / max(abs(samples).max(), 1)
-                name = f"{number:02} {Path(file).stem[:100]} at {clip.start:.0f} s.wav"
+                origin = f"{Path(file).absolute().parent.name[:30]} {Path(file).stem[:50]}"
+                name = f"{number:02} {origin} at {clip.start:.0f} s.wav"
                 content = encode(samples, clip.native_rate, "WAV", "PCM_24")
                 (partial / str(group) / name).write_bytes(content)

@@ -19,6 +19,7 @@ from mlsp.inference.descriptions import vectors_of
 from mlsp.survey.likeness_kernel import best_products
 
 _SOUNDS_TO_TRUST = 150
+_MOST_DIRECTIONS = 64  # Of a network's many. Whitened, the rest would drown them.
 _SHARPNESS = 1.3
 _MOST_PROBES = 16
 _WRONG_FOR_HALF_WEIGHT = 3
@@ -44,6 +45,7 @@ class Space(NamedTuple):
         gains = floored**-power
         # On the whole, lengths stay as they were, so that they can be taken before whitening.
         whitening = directions * gains / np.sqrt(np.average(np.square(gains), weights=floored))
+        whitening = whitening[:, -_MOST_DIRECTIONS:]
         length = np.median(np.linalg.norm(centred, axis=1))
         return cls(centre, whitening.astype(np.float32), float(length) + 1e-6)
 
@@ -74,6 +76,8 @@ def make_query(
     """``usual`` are the points of a sample of the audio, which show what matches by chance."""
     records, sizes = _stacked(right)
     points = space.points(records)
+    if max(sizes) == 1:  # As a network hears them. There is nothing to choose between.
+        return _fewer(points, np.full(len(points), 1 / len(points)))
     as_windows = range(0, len(usual), round(np.mean(sizes)))
     by_chance = np.maximum.reduceat(points @ usual.T, as_windows, axis=1).mean(axis=1)
     if len(right) == 1:

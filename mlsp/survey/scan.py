@@ -17,7 +17,7 @@ from mlsp._plumbing.files import PathLike, stamp
 from mlsp._plumbing.parallel import workers
 from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, write_table
 from mlsp.inference.detector import Detector
-from mlsp.inference.finding import find_files
+from mlsp.inference.finding import Found, find_files
 from mlsp.inference.mapping import Workers, fill_store
 from mlsp.inference.model_file import load_model
 from mlsp.inference.plan import Listening
@@ -196,6 +196,22 @@ def scan(
         method = [sought, f"A detection scores {threshold:g} or more.", detector.credit()]
         return replace(result, method=" ".join(filter(None, method)))
     return result
+
+
+def scan_calls(
+    model: Detector,
+    found: Found,
+    channel: int | None,
+    whereabouts: Whereabouts,
+    store: PathLike | None,
+    where: Workers,
+) -> Scan:
+    """Every species' calls at its threshold, in files that have been found already."""
+    listening = Listening.of(None, None, channel, model.window)
+    files, skipped = open_survey(found, listening, whereabouts)
+    narrowing = Narrowing(model, None, Range.of(None, None, None, None))
+    wanted = _Wanted(None, None, events=True, min_score=None, keep=True, force=False)
+    return _scan(narrowing, _Survey(files, found.base, skipped, []), wanted, store, where)
 
 
 def _scan(

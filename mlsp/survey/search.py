@@ -13,7 +13,7 @@ import pandas as pd
 from mlsp._plumbing.choices import SEARCH_TOP, SiteFrom
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted, some
-from mlsp._plumbing.files import PathLike, path_list
+from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp.data.events import Event
 from mlsp.data.outputs import MATCHES, check_outputs, write_table
@@ -24,10 +24,11 @@ from mlsp.inference.plan import Listening
 from mlsp.survey.collection import Collection, collect
 from mlsp.survey.examples import (
     Sought,
+    Source,
     example_records,
     example_windows,
     read_examples,
-    read_verdict_tables,
+    read_verdicts_on,
     sought_sounds,
 )
 from mlsp.survey.likeness import Example, Matcher, Space, make_query
@@ -64,13 +65,13 @@ class Search(Shown):
 
 
 def search(
-    examples: PathLike | Iterable[PathLike],
+    examples: Source | Iterable[PathLike],
     paths: PathLike | Iterable[PathLike],
     output: PathLike | None = None,
     *,
     top: int = SEARCH_TOP,
     only: str | Iterable[str] = (),
-    verdicts: PathLike | Iterable[PathLike] = (),
+    verdicts: PathLike | Iterable[PathLike] | pd.DataFrame = (),
     weights: PathLike | None = None,
     window: float | None = None,
     hop: float | None = None,
@@ -92,7 +93,7 @@ def search(
 
     Parameters
     ----------
-    examples : path or paths
+    examples : path, paths, Dataset or DataFrame
         Clips, a folder of clips, a folder with a folder for each sound, or a table of boxes.
     paths : path or paths
         The audio files and folders to search.
@@ -102,8 +103,9 @@ def search(
         How many windows to keep for each sound. 0 keeps all.
     only : str or list of str
         Which of the examples' sounds to look for. By default, all.
-    verdicts : path or paths
-        Earlier results, with yes or no in a column named ``Valid``. They sharpen the ranking.
+    verdicts : path, paths or DataFrame
+        Earlier results, with yes or no in a column named ``Valid``. They sharpen the ranking, and
+        a window that is marked no scores 0.
     weights : str or path, optional
         A pretrained network to compare windows by, in place of mlsp's encoder.
     window, hop : float, optional
@@ -131,20 +133,28 @@ def search(
     """
     if top < 0:
         raise MlspError("top must be 1 or more, or 0 to keep every window.")
-    given, reviewed = read_examples(path_list(examples)), path_list(verdicts)
-    events = [*given.events, *read_verdict_tables(reviewed)]
+    given = read_examples(examples)
+    reviewed = read_verdicts_on(given.events, verdicts)
+    events = [*given.events, *reviewed.events]
     sought = sought_sounds(events, [only] if isinstance(only, str) else list(only))
     found, describer = find_files(paths), Describer().using(weights)
     listening = Listening.of(window, hop, channel, None, default_window=describer.seconds)
     tables = deployment_tables(deployments, found.folders)
     whereabouts = Whereabouts.of(site, site_from, (), tables, timezone)
-    inputs = [*found.files, *tables, *given.tables, *reviewed, *{event.file for event in events}]
+    inputs = [
+        *found.files,
+        *tables,
+        *given.tables,
+        *reviewed.tables,
+        *{event.file for event in events},
+    ]
     check_outputs({MATCHES: output}, inputs, force=force)
+    log.info("Looking for %s.", some(each.summary() for each in sought))
     with workers(jobs):
         heard = _hear(sought, describer, listening.window)
         where = Workers(scheduler, processes)
         collection = collect(found, describer, listening, store=store, output=output, where=where)
-        windows, scores = _ranked(collection, heard, top)
+        windows, scores = _ranked(collection, sought, heard, top)
     matches = collection.table(windows.ravel(), whereabouts)
     matches.insert(3, "species", np.repeat([each.name for each in sought], windows.shape[1]))
     matches.insert(4, "score", scores.ravel())
@@ -185,7 +195,10 @@ def _hear(
 
 
 def _ranked(
-    collection: Collection, heard: list[tuple[list[Example], list[Example]]], top: int
+    collection: Collection,
+    sought: list[Sought],
+    heard: list[tuple[list[Example], list[Example]]],
+    top: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of each sound's best windows, and their scores: both (sounds, kept)."""
     sample = collection.sample(_SAMPLE)
@@ -195,7 +208,9 @@ def _ranked(
     ranked = []
     for first in range(0, len(queries), _QUERIES_AT_ONCE):
         matcher = Matcher(space, queries[first : first + _QUERIES_AT_ONCE])
-        ranked += [_best(scores, top) for scores in _scores(collection, matcher)]
+        for each, scores in zip(sought[first:], _scores(collection, matcher), strict=False):
+            scores[collection.windows_within(each.wrong)] = 0
+            ranked.append(_best(scores, top))
     windows, scores = map(np.array, zip(*ranked, strict=True))
     return windows, scores
 

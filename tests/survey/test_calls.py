@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mlsp
-from helpers import RATE, SONGS, clip_of, raven_table, write
+from helpers import RATE, SONGS, clip_of, raven_table, states, write
 from mlsp.audio.encoder import load_encoder
 from mlsp.audio.sounds import find_sounds
 from mlsp.data.dataset import Item
@@ -87,6 +87,33 @@ def test_a_table_of_calls_is_not_labels(model, dawn, tmp_path):
         mlsp.load_dataset(tmp_path / "calls.csv")
 
 
+def test_reviewed_calls_label_their_windows(dawn, tmp_path):
+    rows = [(0.3, "Great Tit", "yes"), (0.9, "Wren", ""), (6, "Great Tit", "no"), (20, "Wren", "y")]
+    lines = [f"{dawn},{at},{at + 0.2},{name},0.9,2000,3000,{verdict}" for at, name, verdict in rows]
+    table = tmp_path / "calls.csv"
+    table.write_text("\n".join(["file,start,end,species,score,low_hz,high_hz,Valid", *lines]))
+    data = mlsp.load_dataset(table)
+    assert [(item.clip.start, item.clip.end) for item in data.items] == [(0, 5), (5, 10), (20, 25)]
+    assert list(states(data).values()) == ["+?", "-?", "?+"]
+    pd.read_csv(table).drop(columns="low_hz").to_csv(table, index=False)
+    assert mlsp.load_dataset(table).species == ["Great Tit", "Wren"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("file,start,end,species,score\n{},0,1,low,0.9", "a model's own events"),
+        ("file,label\n{},low", "no column named start"),
+        ("file,start,end,label\n{},0,1,lo", "No annotated call"),
+    ],
+)
+def test_calls_that_would_flatter_a_model_are_refused(model, dawn, tmp_path, text, cause):
+    (tmp_path / "labels.csv").write_text(f"file,labels\n{dawn},low")
+    (tmp_path / "events.csv").write_text(text.format(dawn))
+    with pytest.raises(mlsp.MlspError, match=cause):
+        mlsp.evaluate(model, tmp_path, events=True)
+
+
 def test_an_older_model_gives_the_most_prominent_sounds(model, dawn, caplog):
     older = mlsp.load_model(model)
     older.pipeline.calls_ = None
@@ -110,10 +137,13 @@ def test_joining_is_the_same_however_windows_fall_into_pieces():
         for first in range(0, windows, size):
             own, at = sounds[5 * first : 5 * (first + size)].copy(), np.arange(size)
             own["window"] -= first
-            file = SimpleNamespace(info=SimpleNamespace(sample_rate=RATE))
+            file = SimpleNamespace(
+                info=SimpleNamespace(sample_rate=RATE), listening=(1, 1, 1, None)
+            )
             piece = SimpleNamespace(
                 first=first, file=file, times=lambda at=at + first: (at, at + 1)
             )
+            piece.seconds = lambda first=first: (first, first + size)
             part = scores[first : first + size]
             values = WindowCalls(part, own, 5 * at[:, None]).packed()
             pieces.append(ScoredPiece(piece, values, part, part > 0.3))

@@ -78,9 +78,22 @@ def test_verdicts_settle_what_an_example_leaves_open(search, season, tmp_path):
     verdicts = np.where(["high" in names for names in heard], "yes", "no")
     first.assign(Valid=np.where(is_reviewed, verdicts, "")).to_csv(tmp_path / "v.csv", index=False)
     assert is_all_right(search(both, verdicts=tmp_path / "v.csv").matches)
+    unnamed = pd.read_csv(tmp_path / "v.csv").drop(columns="species")
+    again = search(both, verdicts=unnamed, top=0).matches
+    assert (
+        is_all_right(again.head(6))
+        and (again["score"] == 0).sum() == (unnamed["Valid"] == "no").sum()
+    )
+    with pytest.raises(mlsp.MlspError, match="no verdict is about high"):
+        search(both, verdicts=unnamed.assign(species="renamed"))
     first.to_csv(tmp_path / "none.csv")
     with pytest.raises(mlsp.MlspError, match="has no verdicts"):
         search(both, verdicts=tmp_path / "none.csv")
+
+
+def test_a_wildcard_gives_several_examples(examples, season, tmp_path, cli):
+    ran = cli("search", *sorted(examples.glob("low/*.wav")), season, "-o", tmp_path / "a.csv")
+    assert "(3 examples)" in ran.err and "from 2 files" in ran.out
 
 
 def test_audio_is_described_once(search, examples, season, tmp_path, monkeypatch):
@@ -194,6 +207,7 @@ def test_discovery_leaves_out_what_a_model_knows_and_its_groups_can_be_used(plai
         "discover", season, "--model", model, "-o", table, "--clips", groups, "--top", 1, *store
     )
     assert ran.status == 0
+    assert "Put it outside" in cli("discover", season, "-o", table, "--clips", season / "a").err
     assert pd.read_csv(table)["file"].str.contains("mid_").all()
     page = (tmp_path / "d.html").read_text()
     assert "The model explains" in page and page.count("<audio") == 3

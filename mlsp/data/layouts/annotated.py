@@ -17,7 +17,7 @@ from mlsp.data.dataset import Dataset, Item, label_fields
 from mlsp.data.events import ALL_CHANNELS, Checked, Event, Events
 from mlsp.data.keys import file_keys
 from mlsp.data.label_set import LabelSet
-from mlsp.data.layouts.base import DataFolder, Layout
+from mlsp.data.layouts.base import DataFolder, Layout, WindowRule
 from mlsp.data.layouts.folders import is_plainly_species
 from mlsp.data.names import portable_path
 from mlsp.data.places import sites_from_folders
@@ -51,13 +51,7 @@ class Annotated(Layout):
             raise MlspError(_why_unchecked_are_left_out(folder))
         if found.unchecked:
             folder.problems.warnings.append(_why_unchecked_are_left_out(folder))
-        return windows_from_events(
-            folder.path,
-            found,
-            folder.problems,
-            window=rule.window or rule.default_window,
-            min_overlap=_MIN_OVERLAP if rule.min_overlap is None else rule.min_overlap,
-        )
+        return windows_from_events(folder.path, found, folder.problems, rule)
 
 
 def _why_unchecked_are_left_out(folder: DataFolder) -> str:
@@ -70,12 +64,14 @@ def _why_unchecked_are_left_out(folder: DataFolder) -> str:
 
 
 def windows_from_events(
-    folder: Path, annotations: Annotations, problems: Problems, *, window: float, min_overlap: float
+    folder: Path, annotations: Annotations, problems: Problems, rule: WindowRule
 ) -> Dataset:
     """Tile each file with windows, and keep those of which anything is known.
 
     A window gets an event's label when they share ``min_overlap`` of the shorter of the two.
     """
+    window = rule.window or rule.default_window
+    min_overlap = _MIN_OVERLAP if rule.min_overlap is None else rule.min_overlap
     edges = _window_edges(folder, annotations.events, window, problems)
     by_file: dict[Path, list[Event]] = {file: [] for file in edges}
     for event in annotations.events.rows():

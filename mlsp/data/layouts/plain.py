@@ -10,10 +10,12 @@ from mlsp._plumbing.errors import MlspError, some
 from mlsp.audio.clip import Clip
 from mlsp.audio.decode import probe
 from mlsp.data import keys as key_columns
-from mlsp.data.annotation_files import SCAN_COLUMNS
+from mlsp.data.annotation_files import SCAN_COLUMNS, Annotations
 from mlsp.data.dataset import Dataset, Item, MaskFile, label_fields
+from mlsp.data.event_tables import is_of_calls, table_events
 from mlsp.data.label_set import LabelSet, read_term
-from mlsp.data.layouts.base import DataFolder, Layout
+from mlsp.data.layouts.annotated import windows_from_events
+from mlsp.data.layouts.base import DataFolder, Layout, WindowRule
 from mlsp.data.names import find_path, name_key, natural_order, portable_path, unify
 from mlsp.data.positions import with_positions
 from mlsp.data.problems import Problems
@@ -60,14 +62,26 @@ class Plain(Layout):
         table = path if path.is_file() else find_table(path, "labels", folder.problems)
         if table is None:
             raise MlspError(f"{path} has no labels.csv.")
-        return read_plain(table, folder.problems)
+        rows = read_table(table, (*key_columns.KEY_COLUMNS, *_LABELS), folder.problems)
+        _refuse_detections(rows)
+        if is_of_calls(rows) and verdict_column(rows) is not None:
+            return _from_reviewed_calls(rows, folder.rule)
+        return _read_plain(rows)
 
 
-def read_plain(path: Path, problems: Problems) -> Dataset:
+def _from_reviewed_calls(table: Table, rule: WindowRule) -> Dataset:
+    """A call is far too short to be a clip, so it labels the window that it is in."""
+    events = table_events(table)
+    table.problems.raise_errors()
+    if events.table.empty:
+        raise MlspError(f"{table.path}: no row has a verdict.")
+    reviewed = Annotations(events, [table.path], [])
+    return windows_from_events(table.path.parent, reviewed, table.problems, rule)
+
+
+def _read_plain(table: Table) -> Dataset:
     """Read a labels table and the folder around it."""
-    folder = path.parent
-    table = read_table(path, (*key_columns.KEY_COLUMNS, *_LABELS), problems)
-    _refuse_detections(table)
+    path, folder, problems = table.path, table.path.parent, table.problems
     listed = SpeciesList()
     with problems.collect():
         listed = read_species_list(folder, problems)
@@ -198,14 +212,15 @@ def _labels_from_text(table: Table, column: int, listed: SpeciesList) -> LabelSe
         cells = table.text(column)
     hidden = [name_key(cell) in (HIDDEN, "\uff1f") for cell in cells]
     cells = ["" if hide else cell for cell, hide in zip(cells, hidden, strict=True)]
-    label_sets = parse_labels(cells, listed, table.error)
+    is_detections = table.find(*SCORE) is not None and verdict_column(table) is not None
+    label_sets = parse_labels(cells, listed, table.error, spaces_separate=not is_detections)
     # BirdCLEF's word for species that may be heard behind the one that was recorded.
     secondary = parse_labels(table.text(table.find("secondary_labels")), SpeciesList(), table.error)
     label_sets = [
         labels | more.doubted() if more.present else labels
         for labels, more in zip(label_sets, secondary, strict=True)
     ]
-    if not listed.names:
+    if not (listed.names or is_detections):
         separated = uses_separator(cells)
         if separated:
             doubtful = likely_joined_names(listed.species_in(label_sets))
