@@ -36,7 +36,7 @@ def ranked(
     return windows["start"].map(found.set_index("start")["score"]).fillna(0)
 
 
-def precisions(species: str, table: Path, weights: str | None) -> np.ndarray:
+def precisions(species: str, count: int, table: Path, weights: str | None) -> np.ndarray:
     """Average precision on the rest of the recording; then on what is left after the first few are
     reviewed, without and with their verdicts."""
     labels = pd.read_csv(real("soundscapes") / "labels.csv").fillna("")
@@ -50,7 +50,7 @@ def precisions(species: str, table: Path, weights: str | None) -> np.ndarray:
         return float(average_precision_score(rest, scores.drop(seen))) if rest.any() else np.nan
 
     for _ in range(DRAWS):
-        examples = windows[is_right].sample(EXAMPLES, random_state=random).index
+        examples = windows[is_right].sample(count, random_state=random).index
         first = ranked(windows, windows.loc[examples], table, weights)
         reviewed = examples.append(first.drop(examples).nlargest(VERDICTS).index)
         second = ranked(windows, windows.loc[reviewed], table, weights)
@@ -124,13 +124,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weights")
     with scratch() as folder:
-        header("Compared by", *SPECIES, "mAP", "The rest, without verdicts", "With them")
+        header(
+            "Compared by", "Examples", *SPECIES, "mAP", "The rest, without verdicts", "With them"
+        )
         for weights in dict.fromkeys([None, parser.parse_args().weights]):
-            each = np.array([precisions(name, folder / "marked.csv", weights) for name in SPECIES])
-            row(
-                Path(weights).name if weights else "The encoder",
-                scores=[*each[:, 0], *each.mean(axis=0)],
-            )
+            for count in (EXAMPLES, 1):
+                each = np.array([precisions(s, count, folder / "a.csv", weights) for s in SPECIES])
+                name = Path(weights).name if weights else "The encoder"
+                row(name, count, scores=[*each[:, 0], *each.mean(axis=0)])
     header(
         "Files", "mlsp.search, s", "Command, s", "Command on one file, s", "Peak MB", "MB an hour"
     )

@@ -32,7 +32,7 @@ from mlsp.survey.whereabouts import Whereabouts, open_survey
 log = logging.getLogger("mlsp")
 
 _SLACK_SECONDS = 0.01
-_SOUNDS_AT_ONCE = 65_536
+_SOUNDS_AT_ONCE, _SAMPLE = 65_536, 16_000
 
 
 class Run(NamedTuple):
@@ -89,9 +89,9 @@ class Collection:
         records = parts[0] if len(parts) == 1 else _joined(parts)
         return Run(records, firsts + records["window"])
 
-    def sample(self, size: int) -> np.ndarray:
-        """At most about this many sounds, spread evenly."""
-        step = max(int(self.first_sounds[-1]) // size, 1)
+    def sample(self) -> np.ndarray:
+        """Enough sounds to show what is usual, spread evenly."""
+        step = max(int(self.first_sounds[-1]) // _SAMPLE, 1)
         files = zip(self.files, self.first_sounds, strict=False)
         return _joined([file.records[-passed % step :: step] for file, passed in files])
 

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlsp._numeric.scaling import unit_rows
 from mlsp._plumbing.choices import DISCOVERED_GROUPS, SiteFrom
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted, some
@@ -26,14 +25,13 @@ from mlsp.inference.model_file import load_model
 from mlsp.inference.plan import Listening
 from mlsp.survey.collection import Collection, collect
 from mlsp.survey.group_clips import check_clips_folder, write_clips
-from mlsp.survey.grouping import FEWEST_WINDOWS, NO_GROUP, group_sounds
-from mlsp.survey.likeness import Space
+from mlsp.survey.group_ranking import group_members
+from mlsp.survey.grouping import FEWEST_WINDOWS
 from mlsp.survey.scan import scan_calls
 from mlsp.survey.whereabouts import Whereabouts, deployment_tables
 
 log = logging.getLogger("mlsp")
 
-_SAMPLE, _TYPICAL_SOUNDS = 16_000, 20
 _REACH_SECONDS = 0.5  # The encoder hears a call in any sound that is this near to it.
 
 
@@ -168,7 +166,7 @@ def discover(
             calls = scanned.detections
             assert calls is not None
             is_explained = _explained(collection, calls, describer)
-        members = _members(collection, is_explained, top, seed)
+        members = group_members(collection, is_explained, top, seed)
     sounds = _sound_table(collection, members, whereabouts)
     explained = None if is_explained is None else float(is_explained.mean())
     result = Discovery(
@@ -201,61 +199,6 @@ def _explained(collection: Collection, calls: pd.DataFrame, describer: Describer
         # Some call is going on if more have begun than have ended.
         parts.append(np.searchsorted(starts, last) > np.searchsorted(ends, first))
     return np.concatenate(parts)
-
-
-def _members(
-    collection: Collection, is_explained: np.ndarray | None, top: int, seed: int
-) -> pd.DataFrame:
-    """Each group's most typical sound in each of its windows. Groups are numbered by rank."""
-    windows, animal = collection.sound_windows(), collection.field("animal").astype(np.float32)
-    prominence = collection.field("prominence").astype(np.float32)
-    sounds = np.arange(len(windows)) if is_explained is None else np.flatnonzero(~is_explained)
-    sample = collection.sample(_SAMPLE)
-    # Whitened more than for a search, or all sounds at one pitch would make one group.
-    space = Space.of(sample, power=0.5, floor=0.1)
-    groups, cosines = group_sounds(
-        lambda rows: space.points(collection.records(sounds[rows])),
-        windows[sounds],
-        animal[sounds] * np.minimum(prominence[sounds], 1),
-        seed,
-    )
-    kept = sounds[groups != NO_GROUP]
-    members = pd.DataFrame(
-        {
-            "sound": kept,
-            "window": windows[kept],
-            "group": groups[groups != NO_GROUP],
-            "score": np.minimum(cosines[groups != NO_GROUP], 1),
-            "animal": animal[kept],
-            "prominence": prominence[kept],
-        }
-    )
-    members = members.sort_values("score", ascending=False, kind="stable")
-    members = members.drop_duplicates(["group", "window"])
-    ranking = _ranking(members, collection, Space.of(sample), top)
-    members["group"] = members["group"].map(pd.Series(range(len(ranking)), ranking))
-    return members.dropna().astype({"group": int}).sort_values("group", kind="stable")
-
-
-def _ranking(members: pd.DataFrame, collection: Collection, space: Space, top: int) -> list[int]:
-    """Clear, frequent sounds of animals first, but a new kind before another of an earlier one."""
-    by_group = members.groupby("group")
-    sizes, means = by_group.size(), by_group[["animal", "prominence", "score"]].mean()
-    worth = means["animal"] ** 2 * np.log(sizes) * np.minimum(means["prominence"], 1) ** 0.5
-    worth *= means["score"] ** 4  # A loose group is a mixture.
-    worth = worth[sizes >= FEWEST_WINDOWS]
-    typical = by_group.head(_TYPICAL_SOUNDS)
-    points = pd.DataFrame(space.points(collection.records(typical["sound"].to_numpy())))
-    centres = unit_rows(
-        points.groupby(typical["group"].to_numpy()).mean().loc[worth.index].to_numpy()
-    )
-    novelty, is_left, ranking = np.ones(len(worth)), np.ones(len(worth), bool), []
-    for _ in range(min(top or len(worth), len(worth))):
-        best = int(np.where(is_left, worth * novelty, -1).argmax())
-        ranking.append(int(worth.index[best]))
-        is_left[best] = False
-        novelty = np.minimum(novelty, np.maximum(1 - centres @ centres[best], 0))
-    return ranking
 
 
 def _sound_table(

@@ -37,7 +37,7 @@ from mlsp.survey.whereabouts import Whereabouts, deployment_tables
 log = logging.getLogger("mlsp")
 
 _MOST_EXAMPLE_WINDOWS = 100
-_SAMPLE, _USUAL = 16_000, 2_000
+_USUAL = 2_000
 _QUERIES_AT_ONCE = 16
 
 
@@ -201,7 +201,7 @@ def _ranked(
     top: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of each sound's best windows, and their scores: both (sounds, kept)."""
-    sample = collection.sample(_SAMPLE)
+    sample = collection.sample()
     space = Space.of(sample)
     usual = space.points(sample[:: max(len(sample) // _USUAL, 1)])
     queries = [make_query(space, usual, right, wrong) for right, wrong in heard]
