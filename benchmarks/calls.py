@@ -1,10 +1,12 @@
 """Which call is which species: events on nips4b, segments on hja-bags, and the time of a scan."""
 
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import soundfile
 
 import mlsp
 from harness import command, empty_cache, header, real, row, scratch
@@ -38,14 +40,23 @@ def held_out_calls(*, with_boxes: bool, has_labeller: bool = True) -> dict[str, 
     return score_calls(pd.concat(found), annotated, data.labelled, data.labels, ones).scores
 
 
-def scan_seconds(folder: Path, model: Path, audio: Path, *options: str) -> float:
-    seconds = []
-    for _ in range(2):
+def scan_times(folder: Path) -> None:
+    """The least of three runs each, in turn. WAV costs least to decode, so it hides least."""
+    model, wav = folder / "birds.mlsp", folder / "british.wav"
+    mlsp.train(real("nips4b"), model)
+    recordings = (mlsp.Clip(path) for path in sorted(real("british").rglob("*.ogg")))
+    samples = [clip.raw() for clip in islice(recordings, 100) if clip.native_rate == 44_100]
+    soundfile.write(wav, np.concatenate(samples)[: 3600 * 44_100], 44_100)
+
+    def seconds(audio: Path, *options: str) -> float:
         empty_cache(folder)
-        seconds.append(
-            command("scan", model, audio, "-o", folder / "a.csv", "--force", *options).seconds
-        )
-    return min(seconds)
+        return command("scan", model, audio, "-o", folder / "a.csv", *options).seconds
+
+    header("Scan", "Plain, s", "With --events, s", "Ratio")
+    for name, audio in {"british, as one WAV": wav, "soundscapes": real("soundscapes")}.items():
+        runs = [(seconds(audio), seconds(audio, "--events")) for _ in range(3)]
+        plain, events = np.min(runs, axis=0)
+        row(name, f"{plain:.1f}", f"{events:.1f}", f"{events / plain:.2f}")
 
 
 def main() -> None:
@@ -61,14 +72,7 @@ def main() -> None:
         header("hja-bags", "Given the bag's labels", "In held-out bags")
         row("Segments right", scores=list(mlsp.label_instances(real("hja-bags")).scores.values()))
 
-        model = folder / "birds.mlsp"
-        mlsp.train(real("nips4b"), model)
-        header("Scan", "Plain, s", "With --events, s", "Ratio")
-        for name in ("british", "soundscapes"):
-            plain, events = (
-                scan_seconds(folder, model, real(name), *o) for o in ([], ["--events"])
-            )
-            row(name, f"{plain:.1f}", f"{events:.1f}", f"{events / plain:.2f}")
+        scan_times(folder)
 
 
 if __name__ == "__main__":

@@ -28,9 +28,8 @@ def joined_calls(pieces: Iterable[ScoredPiece], cutoffs: np.ndarray) -> Iterator
         boxes = _across_edges(own, np.concatenate([before, own, after]))
         candidates, in_silence = _candidates(scored, stored, boxes)
         calls = _joined(np.concatenate([waiting, candidates]))
-        is_open = calls["box"][:, 1] >= (
-            _earliest_call(following[0].piece) if following else np.inf
-        )
+        earliest = _earliest_call(following[0].piece) if following else np.inf
+        is_open = calls["box"][:, 1] >= earliest
         waiting, before = calls[is_open], own
         done = np.concatenate([calls[~is_open], in_silence])
         done = done[np.argsort(done["box"][:, 0], kind="stable")]
@@ -64,11 +63,9 @@ def _across_edges(sounds: np.ndarray, others: np.ndarray) -> np.ndarray:
     for window in np.unique(sounds["window"]):
         rows = np.flatnonzero(sounds["window"] == window)
         near = others["box"][abs(others["window"] - window) == 1]
-        own = boxes[rows, None]
-        meets = (own[..., 0] <= near[:, 1] + _GAP_SECONDS) & (
-            near[:, 0] <= own[..., 1] + _GAP_SECONDS
-        )
-        meets &= (own[..., 2] < near[:, 3]) & (near[:, 2] < own[..., 3])
+        start, end, low_hz, high_hz = boxes[rows].T[..., None]
+        meets = (start <= near[:, 1] + _GAP_SECONDS) & (near[:, 0] <= end + _GAP_SECONDS)
+        meets &= (low_hz < near[:, 3]) & (near[:, 2] < high_hz)
         for row, other in zip(*np.nonzero(meets), strict=True):
             box = boxes[rows[row]]
             box[::2] = np.minimum(box[::2], near[other, ::2])

@@ -101,9 +101,8 @@ class Collection:
 
     def sound_windows(self) -> np.ndarray:
         """Every sound's window, counted across files."""
-        return np.asarray(
-            np.repeat(self.first_windows[:-1], np.diff(self.first_sounds)) + self.field("window")
-        )
+        firsts = np.repeat(self.first_windows[:-1], np.diff(self.first_sounds))
+        return np.asarray(firsts + self.field("window"))
 
     def records(self, sounds: np.ndarray) -> np.ndarray:
         """Those of some sounds, counted across files."""
@@ -122,12 +121,8 @@ class Collection:
         for file, first in zip(self.files if spans else (), self.first_windows, strict=False):
             for start, end in spans.get(os.path.abspath(file.path), ()):
                 starts, ends = file.window_seconds()
-                windows += list(
-                    first
-                    + np.flatnonzero(
-                        (starts > start - _SLACK_SECONDS) & (ends < end + _SLACK_SECONDS)
-                    )
-                )
+                is_within = (starts > start - _SLACK_SECONDS) & (ends < end + _SLACK_SECONDS)
+                windows += list(first + np.flatnonzero(is_within))
         return windows
 
     def skipped_table(self) -> pd.DataFrame:
@@ -194,7 +189,8 @@ def collect(
             where = where._replace(last_run_died=workspace.last_run_died)
             failed = fill_store(files, scorer, workspace.store, where)
             lost = {name: f"{name}: {cause}." for name, cause in failed.items()}
-            for reason in (lost := _damage(files, workspace.store) | lost).values():
+            lost = _damage(files, workspace.store) | lost
+            for reason in lost.values():
                 log.warning("Skipped all or part of %s", reason)
             added = index.add(files).items()
             indexed |= {p: f for p, f in added if len(f.records) or path_text(p) not in failed}

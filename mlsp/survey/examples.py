@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -99,19 +99,22 @@ def read_verdicts_on(
             raise MlspError(
                 f"{table.path} has no verdicts. Write yes or no in a column named Valid."
             )
-        if len(names) == 1:
+        if len(names) == 1:  # Its name may then go without saying.
             rows = _named(rows, *names.values())
-        about = [
-            read_term(row.label)[1] if row.label.startswith("not ") else row.label for row in rows
-        ]
-        own = [row for row, name in zip(rows, about, strict=True) if name_key(name) in names]
-        if not own and (len(names) > 1 or set(about) != {NOTHING}):
+        own = [row for row in rows if _is_about(row.label, names)]
+        if not own:
             raise MlspError(
                 f"{table.path}: no verdict is about {some(names.values())}. "
                 "Its column named species must hold the examples' names."
             )
-        events += own + [row for row in rows if row.label == NOTHING and len(names) == 1]
+        events += own
     return Given(events, paths)
+
+
+def _is_about(label: str, names: Collection[str]) -> bool:
+    if label == NOTHING:
+        return len(names) == 1
+    return name_key(label.removeprefix("not ")) in names
 
 
 def _as_table(frame: pd.DataFrame, problems: Problems) -> Table:
@@ -164,10 +167,10 @@ def example_records(event: Event, window: Clip, describer: Describer) -> np.ndar
 
 
 def _read(path: Path, problems: Problems) -> Given:
+    if has_label_file(path):
+        return _from_dataset(load_dataset(path))
     if path.is_dir():
-        return (
-            _from_dataset(load_dataset(path)) if has_label_file(path) else _folder(path, problems)
-        )
+        return _folder(path, problems)
     if path.suffix.lower() not in AUDIO_SUFFIXES and recognise(path):
         return _annotated(path.parent, find_audio(path.parent)[0], problems, path)
     if path.suffix.lower() not in TABLE_SUFFIXES:
@@ -211,15 +214,11 @@ def _annotated(
 
 def _from_dataset(dataset: Dataset) -> Given:
     labels, events = dataset.all_labels(), []
-    is_present, is_known = (
-        labels.fillna(False).to_numpy(bool),
-        labels.notna().to_numpy().all(axis=1),
-    )
-    for item, present, known in zip(
-        dataset.items_of(labels.index), is_present, is_known, strict=True
-    ):
-        clip = item.audio
-        assert clip.path is not None
+    items, is_present = dataset.items_of(labels.index), labels.fillna(False).to_numpy(bool)
+    is_known = labels.notna().to_numpy().all(axis=1)
+    for item, present, known in zip(items, is_present, is_known, strict=True):
+        if (clip := item.audio).path is None:
+            raise MlspError(f"Examples must be in files, and {item.id} is in memory.")
         names = list(labels.columns[present]) or ([NOTHING] if known else [])
         events += [Event(clip.path, clip.start, clip.start + clip.seconds, name) for name in names]
     return Given(events, dataset.read_from)
