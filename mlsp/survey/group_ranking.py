@@ -11,6 +11,7 @@ from mlsp.survey.grouping import FEWEST_WINDOWS, NO_GROUP, group_sounds
 from mlsp.survey.likeness import Space
 
 _TYPICAL_SOUNDS = 20
+_SOUNDS_FOR_A_DIRECTION, _FEWEST_DIRECTIONS = 12, 12
 # Gusts fill the lowest band, and the encoder often takes them for hoots.
 _RUMBLE_HZ, _RUMBLE_DOUBT = 150, 0.9
 
@@ -25,6 +26,9 @@ def group_members(
     sample = collection.sample()
     # Whitened more than for a search, or all sounds at one pitch would make one group.
     space = Space.of(sample, power=0.5, floor=0.1)
+    # In a small sample, the lesser directions only tell each sound from the rest.
+    directions = max(len(sample) // _SOUNDS_FOR_A_DIRECTION, _FEWEST_DIRECTIONS)
+    space = space._replace(whitening=space.whitening[:, -directions:])
     groups, cosines = group_sounds(
         lambda rows: space.points(collection.records(sounds[rows])),
         windows[sounds],
