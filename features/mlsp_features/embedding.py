@@ -47,7 +47,4 @@ class Embedding(NetworkUser, Plugin):
         return [str(index) for index in range(self.width_)]
 
     def measure(self, clip: Clip) -> np.ndarray:
-        network = self.network()
-        vectors = network.embeddings(network.covering(clip), is_lasting=clip.cached)
-        pooled = vectors.mean(axis=0) if self.pool == "mean" else vectors.max(axis=0)
-        return np.asarray(np.sign(pooled) * np.sqrt(np.abs(pooled)))
+        return self.network().pooled_embedding(clip, self.pool)

@@ -15,6 +15,7 @@ from mlsp._plumbing.files import file_digest, stamp
 from mlsp.audio import decode, memo
 from mlsp.audio.channels import mix_channels
 from mlsp.audio.info import Decoded, spans_text
+from mlsp.audio.windows import moved_inside
 
 log = logging.getLogger("mlsp")
 
@@ -146,9 +147,9 @@ class Clip:
 
     def around(self, middle: float, seconds: float) -> "Clip":
         """So many seconds of its file, centred on a time as far as the file's ends allow."""
-        frames, length = self.info().frames, round(seconds * self.native_rate)
-        first = max(min(round(middle * self.native_rate) - length // 2, frames - length), 0)
-        return self.excerpt(first, min(first + length, frames))
+        length = round(seconds * self.native_rate)
+        first = round(middle * self.native_rate) - length // 2
+        return self.excerpt(*moved_inside(first, length, self.info().frames))
 
     def read(self) -> Decoded:
         """The chosen channels, and the samples of the file that were lost."""

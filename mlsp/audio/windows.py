@@ -42,12 +42,22 @@ class Tiling(NamedTuple):
             ends[-1] = self.frames
         return starts, ends
 
+    def times(self, first: int, last: int) -> np.ndarray:
+        """``spans`` in seconds, to the microsecond: (2, windows)."""
+        return np.round(np.array(self.spans(first, last)) / self.sample_rate, 6)
+
 
 def tiles(start: int, end: int, sample_rate: int, seconds: float) -> list[tuple[int, int]]:
     """The samples from ``start`` up to ``end``, cut as a scan cuts a file."""
     tiling = Tiling(end - start, sample_rate, seconds, seconds)
     starts, ends = (part + start for part in tiling.spans(0, tiling.windows))
     return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+
+def moved_inside(first: int, length: int, frames: int) -> tuple[int, int]:
+    """A span of samples, moved no further than it takes to lie in a recording of ``frames``."""
+    first = max(min(first, frames - length), 0)
+    return first, min(first + length, frames)
 
 
 def is_too_short(seconds: float, trained_seconds: float) -> bool:
@@ -68,6 +78,5 @@ def stretches_to_score(
         starts = np.linspace(start, end - trained, count).round().astype(int).tolist()
         return [(first, first + trained) for first in starts] if count > 1 else [(start, end)]
     if window < _SHORTEST_SHARE * trained:
-        first = max(min((start + end - trained) // 2, frames - trained), 0)
-        return [(first, min(first + trained, frames))]
+        return [moved_inside((start + end - trained) // 2, trained, frames)]
     return [(start, end)]

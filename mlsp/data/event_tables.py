@@ -15,7 +15,7 @@ from mlsp.data.names import find_path, portable_path
 from mlsp.data.table import Table
 from mlsp.data.verdicts import SCORE, read_verdicts
 
-SLACK_SECONDS = 0.05  # How far outside a call a point may lie, as annotators' hands differ.
+_SLACK_SECONDS = 0.05  # How far outside a call a point may lie, as annotators' hands differ.
 NOTHING = "nothing"
 _LOWEST_HZ = 50
 _LABEL = ("label", "labels", "species")
@@ -84,12 +84,14 @@ def _located(typed: str, folder: Path) -> tuple[Path, float]:
     return file, probe(file).seconds
 
 
-def lies_in(boxes: np.ndarray, calls: np.ndarray, slack: float = SLACK_SECONDS) -> np.ndarray:
+def lies_in(boxes: np.ndarray, calls: np.ndarray) -> np.ndarray:
     """Whether each box's middle is within each call's time, and their bands meet: (boxes, calls).
 
     Both are rows of start, end, low and high Hz. A band that is NaN meets any.
     """
     middles = boxes[:, :2].mean(axis=1, keepdims=True)
-    is_during = (middles >= calls[:, 0] - slack) & (middles <= calls[:, 1] + slack)
+    is_during = (middles >= calls[:, 0] - _SLACK_SECONDS) & (
+        middles <= calls[:, 1] + _SLACK_SECONDS
+    )
     is_apart = (boxes[:, 2:3] > calls[:, 3]) | (boxes[:, 3:4] < calls[:, 2])
     return np.asarray(is_during & ~is_apart)

@@ -99,7 +99,7 @@ def label_instances(
         whole, *by_fold = parallel_map(lambda fit: _estimates(*fit, seed), fits, "Labelling")
     species = np.array(dataset.species, object)
     possible = np.repeat(
-        _possible(training), [len(_bag(i).instances) for i in training.items], axis=0
+        training.possible(), [len(_bag(i).instances) for i in training.items], axis=0
     )
     labelled = _choices(training.items, whole.labelled, species, possible)
     chosen = pd.concat([labelled, _choices(hidden, whole.others, species)])
@@ -118,17 +118,12 @@ def _bag(item: Item) -> Bag:
     return item.bag
 
 
-def _possible(training: Training) -> np.ndarray:
-    present: np.ndarray = training.labels.to_numpy()
-    return present if training.known is None else present | ~training.known
-
-
 def _estimates(training: Training, others: Sequence[Item], seed: int) -> SegmentEstimates:
     bags, other_bags = (
         [_bag(item).instances for item in items] for items in (training.items, others)
     )
     return segment_estimates(
-        bags, training.labels.to_numpy(), _possible(training), other_bags, seed
+        bags, training.labels.to_numpy(), training.possible(), other_bags, seed
     )
 
 

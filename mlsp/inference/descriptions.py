@@ -26,7 +26,7 @@ _LARGEST_CODE = 127
 
 
 def record_type(width: int) -> np.dtype:
-    """One stored sound. Its vector is ``codes`` times ``scale``, and ``box`` is in its file."""
+    """One stored sound. Its vector is ``codes`` times ``scale``, and ``times`` are in its file."""
     fields = [("window", "<u4"), ("times", "<f4", 2), ("band", "<f2", 2), ("animal", "<f2")]
     return np.dtype([*fields, ("prominence", "<f2"), ("scale", "<f4"), ("codes", "i1", width)])
 
@@ -50,9 +50,8 @@ class NetworkDescriber(NetworkUser):
     name = "network-describer"
 
     def embedding(self, clip: Clip) -> np.ndarray:
-        network = self.network()
-        mean = network.embeddings(network.covering(clip), is_lasting=False).mean(axis=0)
-        return np.pad(np.sign(mean) * np.sqrt(np.abs(mean)), (0, -len(mean) % _WIDEST_VECTOR))
+        vector = self.network().pooled_embedding(clip)
+        return np.pad(vector, (0, -len(vector) % _WIDEST_VECTOR))
 
 
 class Describer(Component):

@@ -139,10 +139,9 @@ class Piece(NamedTuple):
         """Start and end samples."""
         return self.file.tiling.spans(self.first, self.last)
 
-    def times(self) -> tuple[np.ndarray, np.ndarray]:
-        """``spans`` in seconds, to the microsecond."""
-        starts, ends = (np.round(part / self.file.info.sample_rate, 6) for part in self.spans())
-        return starts, ends
+    def times(self) -> np.ndarray:
+        """``spans`` in seconds."""
+        return self.file.tiling.times(self.first, self.last)
 
     def seconds(self) -> tuple[float, float]:
         """Where the piece starts and ends."""

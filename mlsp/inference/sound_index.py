@@ -37,11 +37,11 @@ class IndexedFile(NamedTuple):
     path: Path
     tiling: Tiling
     records: np.ndarray
+    damaged: Sequence[tuple[float, float]] = ()  # The seconds that could not be decoded.
 
     def window_seconds(self) -> np.ndarray:
-        """Each window's start and end, to the microsecond: (2, windows)."""
-        spans = np.array(self.tiling.spans(0, self.tiling.windows))
-        return np.round(spans / self.tiling.sample_rate, 6)
+        """Each window's start and end: (2, windows)."""
+        return self.tiling.times(0, self.tiling.windows)
 
 
 class SoundIndex:
@@ -71,9 +71,9 @@ class SoundIndex:
         waiting: list[tuple[AudioFile, np.ndarray]] = []
         size = 0
         for file in files:
-            records, is_whole = self._stored(file)
-            added[file.typed] = IndexedFile(file.typed, file.tiling, records)
-            if is_whole:
+            records, damaged, is_whole = self._stored(file)
+            added[file.typed] = IndexedFile(file.typed, file.tiling, records, damaged)
+            if is_whole and not damaged:
                 waiting.append((file, records))
                 size += records.nbytes
             if size > _SHARD_BYTES:
@@ -81,15 +81,17 @@ class SoundIndex:
                 waiting, size = [], 0
         return added | self._write(waiting) if waiting else added
 
-    def _stored(self, file: AudioFile) -> tuple[np.ndarray, bool]:
-        parts, is_whole = [np.zeros(0, self.record)], True
+    def _stored(self, file: AudioFile) -> tuple[np.ndarray, list[tuple[float, float]], bool]:
+        """The file's records, its damaged spans, and whether the store has all its pieces."""
+        parts, damaged, is_whole = [np.zeros(0, self.record)], [], True
         for piece in file.pieces():
-            stored = self.store.read(piece)
-            is_whole = is_whole and stored is not None and not stored.windows["lost"].any()
-            if stored:
-                parts.append(stored.values.reshape(-1).view(self.record).copy())
-                parts[-1]["window"] += piece.first
-        return np.concatenate(parts), is_whole
+            if (stored := self.store.read(piece)) is None:
+                is_whole = False
+                continue
+            parts.append(stored.values.reshape(-1).view(self.record).copy())
+            parts[-1]["window"] += piece.first
+            damaged += stored.damaged()
+        return np.concatenate(parts), damaged, is_whole
 
     def _write(self, files: list[tuple[AudioFile, np.ndarray]]) -> dict[Path, IndexedFile]:
         """Returns the same files on disk, so that memory does not grow with them."""
@@ -119,10 +121,8 @@ class SoundIndex:
         records = np.frombuffer(content, self.record, offset=_HEADER.size + entries.nbytes)
         files, end = [], 0
         for name, sounds, frames, rate in cast(list[tuple[bytes, int, int, int]], entries.tolist()):
-            tiling, end = (
-                Tiling(frames, rate, self.listening.window, self.listening.hop),
-                end + sounds,
-            )
+            tiling = Tiling(frames, rate, self.listening.window, self.listening.hop)
+            end += sounds
             own = records[end - sounds : end]
             files += [IndexedFile(path, tiling, own) for path in wanted.get(name, ())]
         return files

@@ -45,6 +45,11 @@ class Stored(NamedTuple):
     windows: np.ndarray
     values: np.ndarray
 
+    def damaged(self) -> list[tuple[float, float]]:
+        """The spans of seconds that could not be decoded."""
+        lost = self.windows["lost"]
+        return list(map(tuple, lost[lost[:, 1] > 0].tolist()))
+
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(
             len(self.windows), self.values.shape[1], self.values.dtype.str.encode()

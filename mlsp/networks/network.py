@@ -8,6 +8,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import cachetools
 import numpy as np
@@ -90,6 +91,12 @@ class Network:
             samples = np.resize(samples, self.samples)
         starts = np.linspace(0, len(samples) - self.samples, self._count(samples)).astype(int)
         return [self._scaled(samples[start : start + self.samples]) for start in starts]
+
+    def pooled_embedding(self, clip: Clip, pool: Literal["mean", "max"] = "mean") -> np.ndarray:
+        """The signed square root of the pooled embeddings of the windows that cover a clip."""
+        vectors = self.embeddings(self.covering(clip), is_lasting=clip.cached)
+        pooled = vectors.mean(axis=0) if pool == "mean" else vectors.max(axis=0)
+        return np.asarray(np.sign(pooled) * np.sqrt(np.abs(pooled)))
 
     def consecutive(self, clip: Clip) -> list[np.ndarray]:
         """Windows as the makers cut them: end to end, and the last filled up with silence."""

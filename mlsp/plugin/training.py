@@ -90,6 +90,11 @@ class Training:
         """For each species, whether a fit without some scored rows has a positive of it."""
         return np.asarray(self.labels.to_numpy()[self.rows_without(held)].any(axis=0))
 
+    def possible(self) -> np.ndarray:
+        """Which species may be in each row: those that are present, or not known."""
+        present: np.ndarray = self.labels.to_numpy()
+        return present if self.known is None else present | ~self.known
+
     def truth(self) -> pd.DataFrame:
         """The labels, with ``pd.NA`` for any that are unknown."""
         if self.known is None:

@@ -38,7 +38,7 @@ def learn_calls(recipe: Recipe, training: Training, events: Events | None) -> Ca
     turns = np.random.default_rng(recipe.seed or 0).permutation(len(labels))
     kept = within_budget(labels, turns, int(_MOST_SECONDS / seconds))
     items, present = [windows.items[row] for row in kept], labels[kept]
-    possible = present if rows.known is None else present | ~rows.known[windows.owners[kept]]
+    possible = rows.possible()[windows.owners[kept]]
 
     labeller = CallLabeller()
     encoder = load_encoder(labeller.encoder_version)

@@ -22,9 +22,8 @@ from mlsp.data.events import Event
 from mlsp.inference.descriptions import Describer, SoundScorer, record_type
 from mlsp.inference.finding import Found, open_files
 from mlsp.inference.mapping import Workers, fill_store
-from mlsp.inference.plan import AudioFile, Listening
+from mlsp.inference.plan import Listening
 from mlsp.inference.sound_index import IndexedFile, SoundIndex
-from mlsp.inference.store import WindowStore
 from mlsp.inference.workspace import open_workspace
 from mlsp.survey.files import SurveyFile, place_columns
 from mlsp.survey.whereabouts import Whereabouts, open_survey
@@ -188,12 +187,18 @@ def collect(
             files, skipped = open_files(new, listening, needs_one=not indexed)
             where = where._replace(last_run_died=workspace.last_run_died)
             failed = fill_store(files, scorer, workspace.store, where)
-            lost = {name: f"{name}: {cause}." for name, cause in failed.items()}
-            lost = _damage(files, workspace.store) | lost
+            added = index.add(files)
+            causes = {
+                path_text(path): f"damaged from {spans_text(file.damaged)}"
+                for path, file in added.items()
+                if file.damaged
+            }
+            lost = {name: f"{name}: {cause}." for name, cause in (causes | failed).items()}
             for reason in lost.values():
                 log.warning("Skipped all or part of %s", reason)
-            added = index.add(files).items()
-            indexed |= {p: f for p, f in added if len(f.records) or path_text(p) not in failed}
+            indexed |= {
+                p: f for p, f in added.items() if len(f.records) or path_text(p) not in failed
+            }
             skipped |= lost
         workspace.is_finished = True  # All that is done is in the store.
     if not indexed:
@@ -202,12 +207,3 @@ def collect(
         raise MlspError(f"There is only silence in {some(indexed)}.")
     files_in_order = [indexed[path] for path in found.files if path in indexed]
     return Collection(files_in_order, skipped, found, listening)
-
-
-def _damage(files: list[AudioFile], store: WindowStore) -> dict[str, str]:
-    lines = {}
-    for file in files:
-        stored = filter(None, map(store.read, file.pieces()))
-        if spans := [(a, b) for each in stored for a, b in each.windows["lost"].tolist() if b]:
-            lines[file.name] = f"{file.name}: damaged from {spans_text(spans)}."
-    return lines

@@ -96,8 +96,8 @@ class DetectionReader:
                     raise MlspError(f"{self.store.path} changed during the scan. Run it again.")
                 self.unscanned[file.name].append(piece.seconds())
                 continue
-            if len(lost := stored.windows["lost"][stored.windows["lost"][:, 1] > 0]):
-                self.damaged[file.name] += map(tuple, lost.tolist())
+            if spans := stored.damaged():
+                self.damaged[file.name] += spans
             scores = self.scorer.scores(stored.values, len(stored.windows))
             self.tally.add(file, piece, stored._replace(values=scores), sought, surveyed)
             is_row = (scores >= self.cutoffs) & (wanted if self.keeps_every_row else sought)
