@@ -118,10 +118,11 @@ class Scorer:
         return list(dict.fromkeys(user.located().path for user in users))
 
     def shipment(self) -> Shipment:
+        kinds = type(self.fitted), *self._outside_classes()
         return Shipment(
             type(self),
             state.dumps("scorer", {}, self.fitted),
-            [kind.__module__ for kind in (type(self.fitted), *self._outside_classes())],
+            [kind.__module__ for kind in kinds if not plugin_file(kind)],
             [file.resolve() for file in self.plugin_files],
             [file.resolve() for file in self.networks()],
             cache.code_version(),

@@ -148,3 +148,16 @@ def test_events_are_timed_from_the_start_of_the_file(tmp_path):
     assert list(table["start"]) == pytest.approx([2, 66], abs=0.05)
     assert list(table["end"]) == pytest.approx([2.25, 66.25], abs=0.05)
     assert ((table["low_hz"] < 3000) & (table["high_hz"] > 3000)).all()
+
+
+def test_a_segmenter_from_a_plugin_file_runs_in_a_process(plain, tmp_path):
+    file = tmp_path / "mine.py"
+    file.write_text(
+        "from mlsp.bags.unsupervised import CannyPerimeter\n\n"
+        "class Mine(CannyPerimeter):\n    name = 'mine'\n"
+    )
+    mlsp.list_features(plugins=[file])
+    clip = plain / "audio/clip00.wav"
+    segmenter = mlsp.segment(clip, segmenter="mine").segmenter
+    here, there = (mlsp.map_windows(clip, segmenter, processes=p, jobs=1) for p in (False, True))
+    assert len(here.table()) and here.table().equals(there.table())
