@@ -52,6 +52,9 @@ from .recipes.recipe import Recipe as Recipe
 from .report.pages import draw_segments as draw_segments
 from .report.pages import write_report as write_report
 from .report.plots import segmentation_figure as segmentation_figure
+from .results.calibrate import calibrate as calibrate
+from .results.summarize import summarize as summarize
+from .reviewing.server import review as review
 from .scoring.metrics.base import Metric as Metric
 from .survey.discover import discover as discover
 from .survey.evaluate import evaluate as evaluate

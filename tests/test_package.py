@@ -22,7 +22,9 @@ LAYERS = [
     ["recipes"],
     ["evaluation", "inference"],
     ["contest", "survey"],
+    ["results"],
     ["report"],
+    ["reviewing"],
     ["cli"],
 ]
 

@@ -9,6 +9,12 @@ from mlsp._plumbing.errors import MlspError
 RUNS_FOLDER = "mlsp-runs"
 SEARCH_TOP = 100
 DISCOVERED_GROUPS = 30
+WANTED_PRECISION = 0.9
+SAMPLE_OF_EACH = 50
+TEACHING_VERDICTS = 100
+REVIEW_PORT = 8765
+SAMPLE_QUEUE = "sample"
+Queue = Literal["best", "sample", "teach", "all", "reviewed"]
 GroupBy = Literal["group", "site", "file", "none"]
 SiteFrom = Literal["auto", "folder", "name"]
 Space = Literal["linear", "log"]

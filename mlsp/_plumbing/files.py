@@ -71,10 +71,17 @@ def real_path(path: PathLike) -> Path:
     return Path(os.path.realpath(path))
 
 
-def record_path(submission: Path) -> Path:
-    """Where a submission's record goes."""
-    name = submission.stem if submission.suffix.lower() == ".csv" else submission.name
-    return submission.with_name(f"{name}.record.json")
+def path_from(table: Path, path: Path) -> Path:
+    """A path as a table should name it, so that the two can move together."""
+    if path.absolute().drive != real_path(table).drive:
+        return path.absolute()
+    return Path(os.path.relpath(path, real_path(table).parent))
+
+
+def record_path(table: Path) -> Path:
+    """Where the record of a submission or a scan goes."""
+    name = table.stem if table.suffix.lower() == ".csv" else table.name
+    return table.with_name(f"{name}.record.json")
 
 
 def check_new_folder(path: PathLike) -> None:

@@ -42,6 +42,10 @@ class Tiling(NamedTuple):
             ends[-1] = self.frames
         return starts, ends
 
+    def edges(self) -> np.ndarray:
+        """The seconds at which windows start, and then the recording's end."""
+        return np.append(np.arange(self.windows) * self.hop, self.frames / self.sample_rate)
+
     def times(self, first: int, last: int) -> np.ndarray:
         """``spans`` in seconds, to the microsecond: (2, windows)."""
         return np.round(np.array(self.spans(first, last)) / self.sample_rate, 6)

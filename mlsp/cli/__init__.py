@@ -10,7 +10,7 @@ import typer
 
 import mlsp
 from mlsp._plumbing.errors import MlspError
-from mlsp.cli import contest, entries, explore, finding, segments, survey
+from mlsp.cli import checking, contest, entries, explore, finding, segments, survey
 from mlsp.cli.output import printable
 
 app = typer.Typer(
@@ -33,6 +33,7 @@ _PANELS = {
     ),
     "Segments": (segments.segment, segments.bags, segments.instances),
     "Surveys": (survey.train, survey.scan, survey.accept, survey.evaluate),
+    "Checking by ear": (checking.review, checking.calibrate, checking.summarize),
     "Without labels": (finding.search, finding.discover),
 }
 for _panel, _commands in _PANELS.items():

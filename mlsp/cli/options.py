@@ -100,6 +100,9 @@ Processes = Annotated[
     bool | None,
     Option("--processes/--threads", help="Default: processes for much audio.", show_default=False),
 ]
+Calibration = Annotated[
+    Path | None, Option(metavar="FILE", help="Use the thresholds that mlsp calibrate wrote.")
+]
 Store = Annotated[
     Path | None, Option(help="Where results are kept for later. Default: beside the cache.")
 ]

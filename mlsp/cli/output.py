@@ -25,9 +25,9 @@ def printable(text: str) -> str:
     return _CONTROL.sub(" ", text.encode(errors="backslashreplace").decode())
 
 
-def say(text: str = "") -> None:
+def say(text: str = "", *, flush: bool = False) -> None:
     """Print a line of a result."""
-    print(printable(text))
+    print(printable(text), flush=flush)
 
 
 def finish(skipped: "pd.DataFrame", as_json: bool) -> None:

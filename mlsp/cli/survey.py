@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,6 +11,11 @@ from mlsp._plumbing import choices
 from mlsp._plumbing.errors import counted, some
 from mlsp.cli import options as o
 from mlsp.cli.output import finish, say, show_evaluation, show_json, show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mlsp.survey.evaluate import ModelEvaluation
 
 Model = Annotated[
     str,
@@ -22,7 +27,10 @@ Model = Annotated[
 
 
 def train(
-    data: o.Data,
+    data: Annotated[
+        list[Path],
+        Argument(help="Data folders in any layout, and files of verdicts.", show_default=False),
+    ],
     output: Annotated[Path, Option("--output", "-o", help="The model file.", show_default=False)],
     recipe: o.Recipe = None,
     features: o.Features = None,
@@ -47,7 +55,10 @@ def train(
 ) -> None:
     """Fit and save a model, and report the precision and recall to expect."""
     model = mlsp.train(
-        o.load(data, layout, plugin, window, min_overlap, recipe),
+        [
+            o.load(source, None if number else layout, plugin, window, min_overlap, recipe)
+            for number, source in enumerate(data)
+        ],
         output,
         recipe,
         features=features,
@@ -114,6 +125,7 @@ def scan(
     min_score: Annotated[
         float | None, Option(help="Use this for every species' threshold. 0 keeps every row.")
     ] = None,
+    calibration: o.Calibration = None,
     species: Annotated[
         Path | None, Option(help="Look only for those in this file, one on each line.")
     ] = None,
@@ -164,6 +176,7 @@ def scan(
         window=window,
         hop=hop,
         min_score=min_score,
+        calibration=calibration,
         species=species,
         latitude=latitude,
         longitude=longitude,
@@ -212,7 +225,13 @@ def accept(
 
 def evaluate(
     model: Model,
-    data: o.Data,
+    data: Annotated[
+        Path, Argument(help="A data folder in any layout, or verdicts.", show_default=False)
+    ],
+    against: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="An older one to compare with, on what neither trained on."),
+    ] = None,
     events: Annotated[
         bool, Option("--events", help="Also score its calls against the annotated ones.")
     ] = False,
@@ -232,6 +251,7 @@ def evaluate(
     result = mlsp.evaluate(
         model,
         data,
+        against=against,
         events=events,
         window=window,
         min_overlap=min_overlap,
@@ -245,7 +265,29 @@ def evaluate(
     if result.calls:
         species = species.merge(result.calls.per_species, how="left")
     call_scores = result.calls.scores if result.calls else {}
+    if result.against:
+        _show_comparison(result, species, as_json, call_scores)
+        return
     show_evaluation(result, as_json, species, **call_scores)
     if not as_json:
         for name, value in call_scores.items():
             say(f"{name:<24}{value:.4f}")
+
+
+def _show_comparison(
+    result: "ModelEvaluation", species: "pd.DataFrame", as_json: bool, call_scores: dict[str, float]
+) -> None:
+    assert result.against is not None
+    old = result.against.per_species.merge(result.against.at_thresholds)
+    if as_json:
+        against = {**result.against.scores, "per_species": old}
+        extra = {"recordings": len(result.truth), "comparison": result.comparison()}
+        show_evaluation(result, True, species, **call_scores, **extra, against=against)
+        return
+    table = species[["species", "positives"]].assign(
+        negatives=result.truth.eq(False).sum().to_numpy()
+    )
+    for name in ("average_precision", "precision", "recall"):
+        table[f"old_{name}"], table[f"new_{name}"] = old[name], species[name]
+    show_table(table[table["positives"] + table["negatives"] > 0])
+    show_table(result.comparison(), f"On {counted(len(result.truth), 'recording')}:")

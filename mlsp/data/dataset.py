@@ -132,6 +132,8 @@ class Dataset(Shown):
         For each code that has one. A pretrained network's classes are matched by them.
     soundscapes : optional
         In a BirdCLEF folder: the ids of its ``labelled`` windows, and its ``unlabelled`` files.
+    is_of_verdicts : bool
+        Whether its labels are a reviewer's verdicts on detections.
 
     Examples
     --------
@@ -157,6 +159,7 @@ class Dataset(Shown):
     copy_of: dict[str, str] = field(default_factory=dict)
     scientific_names: dict[str, str] = field(default_factory=dict)
     soundscapes: Soundscapes | None = None
+    is_of_verdicts: bool = False
 
     @classmethod
     def from_clips(

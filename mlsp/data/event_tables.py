@@ -13,14 +13,12 @@ from mlsp.data import keys
 from mlsp.data.events import Checked, Event, Events
 from mlsp.data.names import find_path, portable_path
 from mlsp.data.table import Table
+from mlsp.data.verdict_log import Verdict, is_verdict_log, logged_verdicts, standing
 from mlsp.data.verdicts import SCORE, read_verdicts
 
 _SLACK_SECONDS = 0.05  # How far outside a call a point may lie, as annotators' hands differ.
 NOTHING = "nothing"
 _LOWEST_HZ = 50
-_LABEL = ("label", "labels", "species")
-_LOW = ("low_hz", "low freq (hz)", "low freq", "low")
-_HIGH = ("high_hz", "high freq (hz)", "high freq", "high")
 
 
 def table_events(table: Table) -> Events:
@@ -29,13 +27,16 @@ def table_events(table: Table) -> Events:
     A row that is marked wrong gets the label ``not NAME``, and one with no verdict is left out.
     Nothing says that any stretch was checked for other sounds.
     """
+    if is_verdict_log(table):
+        said = [event for _, event in standing_events(table)]
+        return Events.of(said, [Checked(event.file, 0, 0) for event in said])
     path = table.path
     table.check_widths()
     starts, ends, _ = keys.read_window(table)
     if starts is None or ends is None:
         starts = ends = np.full(len(table.rows), np.nan)
-    lows, highs = _numbers(table, _LOW), _numbers(table, _HIGH)
-    labels, verdicts = table.text(table.find(*_LABEL)), read_verdicts(table)
+    lows, highs = table.numbers_if_any(*keys.LOW_HZ), table.numbers_if_any(*keys.HIGH_HZ)
+    labels, verdicts = table.text(table.find(*keys.SPECIES)), read_verdicts(table)
     locate = functools.cache(lambda typed: _located(typed, path.parent))
     events = []
     for row, typed in enumerate(table.text(table.find(*keys.FILE))):
@@ -61,16 +62,34 @@ def table_events(table: Table) -> Events:
     return Events.of(events, [Checked(event.file, 0, 0) for event in events])
 
 
+def standing_events(table: Table) -> list[tuple[Verdict, Event]]:
+    """A log's standing verdicts of right and wrong, each also as an event in audio that exists."""
+    pairs, lost = [], set()
+    for verdict in standing(logged_verdicts(table)):
+        if verdict.verdict == "unsure" or verdict.file in lost:
+            continue
+        try:
+            if not verdict.file.is_file():
+                raise MlspError(f"there is no file {verdict.file}. If it moved, correct the table")
+            seconds = probe(verdict.file).seconds
+            if verdict.start >= seconds:
+                raise MlspError(f"{verdict.start:g} s is not within its {seconds:g} s of audio")
+        except MlspError as error:
+            lost.add(verdict.file)
+            table.problems.errors.append(f"{verdict.source}: {str(error).removesuffix('.')}.")
+            continue
+        label = verdict.species if verdict.verdict == "right" else f"not {verdict.species}"
+        event = Event(verdict.file, verdict.start, verdict.end, label, verdict.source)
+        event = event._replace(
+            channel=verdict.channel, low_hz=verdict.low_hz, high_hz=verdict.high_hz
+        )
+        pairs.append((verdict, event))
+    return pairs
+
+
 def is_of_calls(table: Table) -> bool:
     """Whether its rows are a model's boxes, as ``scan --events`` and ``discover`` write them."""
-    return all(table.find(*names) is not None for names in (_LOW, _HIGH, SCORE))
-
-
-def _numbers(table: Table, names: tuple[str, ...]) -> np.ndarray:
-    column = table.find(*names)
-    if column is None:
-        return np.full(len(table.rows), np.nan)
-    return table.numbers(column, blank=np.nan)
+    return all(table.find(*names) is not None for names in (keys.LOW_HZ, keys.HIGH_HZ, SCORE))
 
 
 def _located(typed: str, folder: Path) -> tuple[Path, float]:

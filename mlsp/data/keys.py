@@ -11,6 +11,9 @@ from mlsp.data.table import Table
 FILE = ("file", "filename", "path")
 START = ("start", "start (s)", "start time", "begin")
 END = ("end", "end (s)", "end time")
+SPECIES = ("label", "labels", "species")
+LOW_HZ = ("low_hz", "low freq (hz)", "low freq", "low")
+HIGH_HZ = ("high_hz", "high freq (hz)", "high freq", "high")
 KEY_COLUMNS = ("id", *FILE, "rec_id", "bag_id")
 
 

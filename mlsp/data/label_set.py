@@ -130,6 +130,11 @@ def _might_be(guess: str, names: tuple[str, ...]) -> list[str]:
     return found
 
 
+def is_a_species(name: str) -> bool:
+    """Noise is none, and nor is a discovered group, such as ``unknown-03``."""
+    return read_term(name)[0] == "present"
+
+
 def read_term(term: str) -> tuple[Meaning, str]:
     """What one typed label means, and the name in it."""
     term = term.replace("\uff1f", "?")

@@ -112,7 +112,7 @@ def read_dataset(folder: DataFolder, layout: str | None) -> Dataset | None:
                 "Raven or Audacity files."
             )
         _check_counts(dataset)
-        if dataset.soundscapes is None:  # There, secondary labels and odd codes are the rule.
+        if not (dataset.soundscapes or dataset.is_of_verdicts):  # In those, unknowns are the rule.
             _note_unknown(dataset, problems)
         _note_copies_of_hidden(dataset, problems)
         _check_audio(dataset, problems)

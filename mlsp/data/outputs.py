@@ -66,6 +66,9 @@ PREDICTIONS = Kind("out-of-fold predictions", _TABLES)
 SUBMISSION = Kind("a submission", _TABLES)
 ANSWERS = Kind("the answers", _TABLES)
 RECORD = Kind("a record", (".json",))
+SCAN_RECORD = Kind("a scan's record", (".json",))
+CALIBRATION = Kind("a calibration", _TABLES)
+SUMMARY = Kind("a part of a summary", (".csv", ".r"))
 RECIPE = Kind("a recipe", (".toml",))
 PICTURE = Kind("a picture", (".png",))
 MODEL = Kind("a model")
@@ -147,10 +150,17 @@ def replacing(kind: Kind, path: PathLike, *, force: bool = False) -> Iterator[Pa
         ledger.add(line, ledger.user_ledgers())
 
 
-def write_table(kind: Kind, frame: pd.DataFrame, path: PathLike, *, force: bool) -> None:
+def write_table(
+    kind: Kind, frame: pd.DataFrame, path: PathLike, *, force: bool, missing: str = ""
+) -> None:
     """Write a table for people to open, through ``replacing``."""
     with replacing(kind, path, force=force) as partial, open_table(partial, path) as table:
-        table.for_spreadsheet(frame)
+        table.for_spreadsheet(frame, missing=missing)
+
+
+def is_untouched(kind: Kind, path: Path) -> bool:
+    """Whether mlsp wrote a file as this kind, and nobody has changed it."""
+    return ledger.holds(ledger.entry(kind.name, path, file_digest(path)), ledger.user_ledgers())
 
 
 def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:
@@ -158,7 +168,7 @@ def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:
         return
     if path.suffix.lower() in AUDIO_SUFFIXES + PASSED_OVER_SUFFIXES:
         raise _never_replaced(path, "a recording")
-    if ledger.holds(ledger.entry(kind.name, path, file_digest(path)), ledger.user_ledgers()):
+    if is_untouched(kind, path):
         return
     if holds_labels(path):
         raise _never_replaced(path, "a file of labels")

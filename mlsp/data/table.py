@@ -56,6 +56,12 @@ class Table:
                 return keys.index(name)
         return None
 
+    def required(self, *names: str) -> int:
+        """The same, for a column that it must have."""
+        if (column := self.find(*names)) is None:
+            raise MlspError(f"{self.path}: there is no column named {' or '.join(names)}.")
+        return column
+
     def text(self, column: int | None) -> list[str]:
         """A column's cells. They are all empty if there is no such column."""
         return [row[column] if column is not None else "" for row in self.rows]
@@ -65,7 +71,7 @@ class Table:
         cells = self.text(column)
         if any("," in cell for cell in cells):
             cells = self._with_decimal_points(cells)
-        elif self._has_decimal_commas:
+        elif self.has_decimal_commas:
             self._check_points(cells)
         try:
             values = np.array(cells, dtype=float)
@@ -77,6 +83,12 @@ class Table:
                 cause = f"{self.rows[row][column]!r}, not a number" if cells[row] else "empty"
                 self.error(int(row), f"{self.header[column]} of {self.rows[row][0]!r} is {cause}")
         return values
+
+    def numbers_if_any(self, *names: str) -> np.ndarray:
+        """An optional column as floats, with NaN for what is not there."""
+        if (column := self.find(*names)) is None:
+            return np.full(len(self.rows), np.nan)
+        return self.numbers(column, blank=np.nan)
 
     def is_numeric(self, column: int) -> bool:
         """Whether a column is meant to hold numbers, which tells it from a column of notes."""
@@ -112,7 +124,7 @@ class Table:
                 self.error(row, f"{what} {key} is repeated from line {self.lines[first[key]]}")
 
     @cached_property
-    def _has_decimal_commas(self) -> bool:
+    def has_decimal_commas(self) -> bool:
         cells = (cell for row in self.rows[:200] for cell in row if "," in cell)
         return self.delimiter == ";" and any(_DECIMAL_COMMA.fullmatch(cell) for cell in cells)
 

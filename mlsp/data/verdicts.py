@@ -10,7 +10,7 @@ _VERDICT_COLUMN = re.compile(
     r"(is)?(valid|validated|validation|verified|correct|confirmed|verdict)\W*(y\W?n|yes\W?no)?\W*"
 )
 SCORE = ("Score", "Confidence", "Probability")
-_MEANINGS = {
+MEANINGS = {
     **dict.fromkeys(("y", "yes", "1", "true", "t", "tp", "ok", "valid", "correct", "right"), True),
     **dict.fromkeys(("n", "no", "0", "false", "f", "fp", "invalid", "incorrect", "wrong"), False),
     **dict.fromkeys(("", "?", "u", "unsure", "uncertain", "unknown", "maybe", "na", "n/a"), None),
@@ -33,11 +33,11 @@ def read_verdicts(table: Table) -> list[bool | None]:
     if column is None or not (any(cells) or table.find(*SCORE) is not None):
         return [True] * len(cells)
     for row, cell in enumerate(cells):
-        if cell not in _MEANINGS:
+        if cell not in MEANINGS:
             table.error(row, f"{table.header[column]} is {cell!r}, not yes, no or unsure")
     if blank := cells.count(""):
         table.problems.warnings.append(
             f"{table.path}: {table.header[column]} is empty in {counted(blank, 'row')}, "
             "whose species count as unknown."
         )
-    return [_MEANINGS.get(cell) for cell in cells]
+    return [MEANINGS.get(cell) for cell in cells]

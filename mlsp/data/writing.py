@@ -25,14 +25,16 @@ class TableWriter(NamedTuple):
         """Write what programs read back, such as a submission. Its text is left as it is."""
         self._write(frame, float_format="%.10g")
 
-    def for_spreadsheet(self, frame: pd.DataFrame, *, header: bool = True) -> None:
+    def for_spreadsheet(
+        self, frame: pd.DataFrame, *, header: bool = True, missing: str = ""
+    ) -> None:
         """Write what people open, with an apostrophe before text that would run as a formula."""
-        safe = frame.rename(columns=_as_text)
+        safe = frame.rename(columns=with_apostrophe)
         for position, dtype in enumerate(safe.dtypes):
-            if not pd.api.types.is_numeric_dtype(dtype):
+            if dtype.kind not in "biufM":
                 cells = safe.iloc[:, position].astype("category")
-                safe.isetitem(position, cells.map(_as_text).to_numpy())
-        self._write(safe, header=header)
+                safe.isetitem(position, cells.map(with_apostrophe).to_numpy())
+        self._write(safe, header=header, na_rep=missing)
 
     def _write(self, frame: pd.DataFrame, **options: Any) -> None:
         frame.to_csv(self.file, sep=self.delimiter, index=False, lineterminator="\n", **options)
@@ -64,5 +66,11 @@ def write_exact(frame: pd.DataFrame, path: PathLike) -> None:
         table.exact(frame)
 
 
-def _as_text(value: object) -> object:
+def with_apostrophe(value: object) -> object:
+    """Text that a spreadsheet will not run as a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def without_apostrophe(cell: str) -> str:
+    """Undo ``with_apostrophe``."""
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA_STARTS) else cell

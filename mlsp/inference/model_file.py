@@ -39,6 +39,7 @@ class _About(BaseModel):
     recipe_name: str
     sites: list[str]
     audio: list[str]
+    spans: dict[str, list[tuple[float, float]]] = {}
     not_learnt: list[str]
     lowest_sign_hz: list[float | None]
     decisions: _Decisions | None = None

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mlsp.audio.clip import Clip
-from mlsp.audio.decode import encode
+from mlsp.audio.presenting import loud_file, playable
 
 # Text stays text in the SVG, so the browser finds a font for any script, and $ is not maths.
 STYLE: dict[Any, Any] = {
@@ -24,7 +24,6 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
-_PLAYABLE_RATES = (8_000, 48_000)
 
 
 def figure_uri(figure: Figure) -> str:
@@ -45,10 +44,7 @@ def picture_uri(image: np.ndarray) -> str:
 
 def audio_uri(clip: Clip) -> str:
     """A clip as FLAC, made loud enough to hear."""
-    clip = clip.at(int(np.clip(clip.native_rate, *_PLAYABLE_RATES)))
-    samples = clip.samples()
-    loud = samples * (0.9 / (np.abs(samples).max() or 1))
-    return _uri("audio/flac", encode(loud, clip.rate, "FLAC", "PCM_16"))
+    return _uri("audio/flac", loud_file(playable(clip), "FLAC"))
 
 
 def _uri(kind: str, content: bytes) -> str:

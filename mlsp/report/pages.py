@@ -23,6 +23,9 @@ from mlsp.report.cards import listening_card
 from mlsp.report.found_pages import discovery_page, search_page
 from mlsp.report.media import STYLE, figure_uri, picture_uri
 from mlsp.report.page import Card, Page, Section, render_page
+from mlsp.report.result_pages import calibration_page, summary_page
+from mlsp.results.calibrate import Calibration
+from mlsp.results.summary import Summary
 from mlsp.survey.discover import Discovery
 from mlsp.survey.findings import Scan
 from mlsp.survey.search import Search
@@ -36,11 +39,20 @@ _COMMANDS = {
     Scan: "scan",
     Search: "search",
     Discovery: "discover",
+    Calibration: "calibrate",
+    Summary: "summarize",
 }
 
 
 def write_report(
-    result: CrossValidation | Ablation | Leaderboard | Scan | Search | Discovery,
+    result: CrossValidation
+    | Ablation
+    | Leaderboard
+    | Scan
+    | Search
+    | Discovery
+    | Calibration
+    | Summary,
     path: PathLike,
     *,
     force: bool = False,
@@ -52,7 +64,7 @@ def write_report(
     ----------
     result
         What ``cross_validate``, ``ablate``, ``compare_recipes``, ``leaderboard``, ``scan``,
-        ``search`` or ``discover`` returned.
+        ``search``, ``discover``, ``calibrate`` or ``summarize`` returned.
     path : path
         The file to write.
     force : bool
@@ -86,6 +98,10 @@ def write_report(
             page = search_page(result)
         elif isinstance(result, Discovery):
             page = discovery_page(result)
+        elif isinstance(result, Calibration):
+            page = calibration_page(result)
+        elif isinstance(result, Summary):
+            page = summary_page(result)
         else:
             page = _scan(result)
     with replacing(kind, path, force=force) as partial:
@@ -260,7 +276,9 @@ def _scan(result: Scan) -> Page:
             hours = seconds[drawn].where(seconds[drawn] > 0) / 3600
             rates = (counts[drawn].groupby(level=level).sum().loc[hours.index] / hours).T
             if level != "site":
-                rates = rates.reindex(columns=range(24) if level == "hour" else _days(hours.index))
+                rates = rates.reindex(
+                    columns=range(24) if level == "hour" else plots.every_day(hours.index)
+                )
             figure = figure_uri(plots.heat_figure(rates, "Detections per recorded hour"))
             text = "The commonest species. Grey means not surveyed."
             sections.append(Section(f"Species by {heading}", text, figure))
@@ -289,9 +307,3 @@ def _scan(result: Scan) -> Page:
         sections.append(Section("Skipped files", table=result.skipped))
     amount = f"{counted(len(files), 'file')}, {effort.sum() / 3600:.2f} hours of effort."
     return "Scan", [amount, *filter(None, [result.method])], sections
-
-
-def _days(recorded: pd.Index) -> list[str]:
-    """Every day of the survey, unless a recorder's unset clock would stretch it over years."""
-    days = pd.date_range(min(recorded), max(recorded))
-    return list(days.strftime("%Y-%m-%d") if len(days) <= 3 * 366 else recorded)

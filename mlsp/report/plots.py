@@ -10,16 +10,16 @@ from matplotlib.patches import Rectangle
 
 from mlsp.audio.clip import Clip
 from mlsp.audio.noise import whiten_for_features
+from mlsp.audio.presenting import shades, with_less_noise
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp.bags.segmenter import Segmenter
 from mlsp.scoring.curves import roc_curve
 from mlsp.scoring.evaluation import judged
 from mlsp.scoring.metrics.auc import micro_auc
 
-_BLUE, _ORANGE, _GREY = "#1f6fb2", "#d1600f", "#8793a0"
+BLUE, ORANGE, GREY = "#1f6fb2", "#d1600f", "#8793a0"
 _MOST_CURVES, _MOST_TICKS, _LONGEST_CAPTION = 8, 24, 48
 _MOST_FRAMES_DRAWN = 4_000
-_SHARE_OF_NOISE_HIDDEN = 0.8
 
 
 def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Figure:
@@ -32,7 +32,7 @@ def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Fig
         curve = roc_curve(*pair)
         lines += axes.plot(curve["false_positive_rate"], curve["true_positive_rate"], linewidth=1.3)
         captions.append(f"{micro_auc(*pair):.3f}  {_short(name)}")
-    axes.plot([0, 1], [0, 1], ":", color=_GREY)
+    axes.plot([0, 1], [0, 1], ":", color=GREY)
     axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 1), ylim=(0, 1.01))
     axes.legend(lines, captions, loc="lower right")
     return figure
@@ -45,12 +45,12 @@ def intervals_figure(
     figure = Figure((6, 0.6 + 0.24 * len(captions)))
     axes = figure.subplots()
     value, low, high = rows.to_numpy(float).T
-    colours = np.where(zero & (low <= 0) & (high >= 0), _GREY, _BLUE).tolist()
+    colours = np.where(zero & (low <= 0) & (high >= 0), GREY, BLUE).tolist()
     positions = np.arange(len(captions))
     axes.hlines(positions, low, high, colors=colours)
     axes.scatter(value, positions, c=colours, s=18)
     if zero:
-        axes.axvline(0, color=_GREY, linewidth=0.8)
+        axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_yticks(positions, [_short(caption) for caption in captions])
     axes.set(xlabel=axis, ylim=(len(captions) - 0.5, -0.5))
     return figure
@@ -61,7 +61,7 @@ def shake_up_figure(table: pd.DataFrame) -> Figure:
     figure = Figure((4, 0.8 + 0.24 * len(table)))
     axes = figure.subplots()
     for position, row in enumerate(table.to_dict("records"), start=1):
-        colour = _GREY if row["move"] == 0 else _BLUE if row["move"] > 0 else _ORANGE
+        colour = GREY if row["move"] == 0 else BLUE if row["move"] > 0 else ORANGE
         axes.plot([0, 1], [row["public_rank"], position], "o-", color=colour, markersize=4)
         axes.text(
             1.06, position, f"{row['private_rank']}. {_short(row['submission'])}", va="center"
@@ -88,14 +88,20 @@ def heat_figure(table: pd.DataFrame, legend: str) -> Figure:
     return figure
 
 
+def every_day(recorded: pd.Index) -> list[str]:
+    """Every day of the survey, unless a recorder's unset clock would stretch it over years."""
+    days = pd.date_range(min(recorded), max(recorded))
+    return list(days.strftime("%Y-%m-%d") if len(days) <= 3 * 366 else recorded)
+
+
 def spread_figure(by_site: pd.Series, by_hour: pd.Series) -> Figure:
     """Counts at the commonest sites, and in each hour of the day. An empty one is left out."""
     figure = Figure((9, 1.3))
     left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
-    left.barh(range(len(by_site)), by_site.to_numpy(), color=_BLUE)
+    left.barh(range(len(by_site)), by_site.to_numpy(), color=BLUE)
     left.set_yticks(range(len(by_site)), [_short(str(site)) for site in by_site.index])
     left.set(xlabel="Windows", ylim=(max(len(by_site), 3) - 0.5, -0.5), visible=bool(len(by_site)))
-    right.bar(by_hour.index, by_hour.to_numpy(), width=0.9, align="edge", color=_BLUE)
+    right.bar(by_hour.index, by_hour.to_numpy(), width=0.9, align="edge", color=BLUE)
     right.set(xlabel="Hour of the day", ylabel="Windows", xlim=(0, 24), xticks=range(0, 25, 3))
     right.set_visible(bool(len(by_hour)))
     for axis in (left.xaxis, right.yaxis):
@@ -107,13 +113,13 @@ def spectrogram_figure(clip: Clip, boxes: Sequence[Sequence[float]] = ()) -> Fig
     """A small spectrogram. Boxes are start and end in the file's seconds, and low and high Hz."""
     figure = Figure((4.2, 1.9))
     axes, image = figure.subplots(), decibels(Spectrogram().of(clip))
-    if boxes:  # Many calls are fainter than the rumble below them.
-        image = image - _SHARE_OF_NOISE_HIDDEN * np.quantile(image, 0.3, axis=1, keepdims=True)
+    if boxes:
+        image = with_less_noise(image)
     *_, top_khz = _draw(axes, image, Spectrogram(), clip)
     axes.set_autoscale_on(False)
     for start, end, low_hz, high_hz in boxes:
         size = end - start, (high_hz - low_hz) / 1000
-        axes.add_patch(Rectangle((start, low_hz / 1000), *size, fill=False, color=_ORANGE, lw=0.7))
+        axes.add_patch(Rectangle((start, low_hz / 1000), *size, fill=False, color=ORANGE, lw=0.7))
     if boxes:
         axes.set_ylim(0, min(top_khz, 2 + 1.5 * max(box[3] for box in boxes) / 1000))
     return figure
@@ -155,7 +161,7 @@ def segmentation_figure(clip: Clip, segmenter: Segmenter, title: str = "") -> Fi
         axes.label_outer()
     if regions.any() and min(regions.shape) > 1:
         axes.contour(
-            regions > 0, [0.5], colors=_ORANGE, linewidths=0.9, extent=extent, origin="lower"
+            regions > 0, [0.5], colors=ORANGE, linewidths=0.9, extent=extent, origin="lower"
         )
     figure.suptitle(title, parse_math=False)
     return figure
@@ -166,12 +172,8 @@ def _draw(
 ) -> tuple[float, float, float, float]:
     seconds = image.shape[1] * grid.frame_seconds(clip.rate)
     extent = clip.start, clip.start + seconds, 0.0, (grid.sample_rate or clip.rate) / 2000
-    step = -(-image.shape[1] // _MOST_FRAMES_DRAWN)
-    image = np.maximum.reduceat(image, range(0, image.shape[1], step), axis=1)
-    low, high = np.quantile(image, [0.3, 0.9995])
-    axes.imshow(
-        image, cmap="Greys", origin="lower", aspect="auto", extent=extent, vmin=low, vmax=high
-    )
+    image = shades(image, _MOST_FRAMES_DRAWN)
+    axes.imshow(image, cmap="Greys", origin="lower", aspect="auto", extent=extent, vmin=0, vmax=1)
     axes.set(xlabel="Seconds", ylabel="kHz")
     return extent
 

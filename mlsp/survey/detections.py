@@ -37,13 +37,19 @@ class DetectionReader:
         store: WindowStore,
         *,
         min_score: float | None,
+        calibrated: np.ndarray | None,
         keep: bool,
         failed: set[str],
     ) -> None:
         self.narrowing, model = narrowing, narrowing.model
         thresholds = model.species["threshold"].to_numpy()
         self.model, self.species = model, model.species["species"].to_numpy(object)
-        self.cutoffs = thresholds if min_score is None else np.full(len(thresholds), min_score)
+        if min_score:
+            thresholds = np.full(len(thresholds), min_score)
+        if calibrated is not None:
+            thresholds = np.where(np.isnan(calibrated), thresholds, calibrated)
+        self.cutoffs = np.zeros(len(thresholds)) if min_score == 0 else thresholds
+        self._is_trusted = np.isfinite(thresholds)
         # At a min_score of 0 everything is a row, but not everything is a detection.
         self.keeps_every_row = min_score == 0
         is_network, self.scorer = isinstance(model, NetworkModel), scorer
@@ -53,7 +59,7 @@ class DetectionReader:
         unlisted = np.full(len(thresholds), not is_network)
         self.tally = Tally(
             list(self.species),
-            self.cutoffs if min_score else thresholds,
+            thresholds,
             unlisted if narrowing.listed is None else narrowing.listed,
             dict(zip(self.species, self.common_names, strict=True)) if has_names else {},
         )
@@ -69,6 +75,11 @@ class DetectionReader:
     def has_scores(self, file: SurveyFile) -> bool:
         """Whether any of a file was scored."""
         return file.name not in self.failed or any(map(self.store.holds, file.pieces()))
+
+    def surveyed(self, file: SurveyFile) -> np.ndarray:
+        """For each species, whether not finding it in a file says anything."""
+        can_rule_out = self.model.can_rule_out(file.info.sample_rate)
+        return np.asarray(self.narrowing.wanted(file) & can_rule_out & self._is_trusted)
 
     def frames(self, file: SurveyFile) -> Iterator[pd.DataFrame]:
         """A file's rows, piece by piece."""
@@ -88,8 +99,7 @@ class DetectionReader:
 
     def _scored(self, file: SurveyFile) -> Iterator[ScoredPiece]:
         wanted = self.narrowing.wanted(file)
-        sought = wanted & self.model.can_find(file.info.sample_rate)
-        surveyed = wanted & self.model.can_rule_out(file.info.sample_rate)
+        sought, surveyed = wanted & self.model.can_find(file.info.sample_rate), self.surveyed(file)
         for piece in file.pieces():
             if (stored := self.store.read(piece)) is None:
                 if file.name not in self.failed:

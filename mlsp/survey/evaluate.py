@@ -1,16 +1,19 @@
 """Scoring a model, or a pretrained network, on newly labelled audio."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset, Item
+from mlsp.data.events import Events
 from mlsp.data.layouts.base import WindowRule
 from mlsp.data.load import Data, load_with_rule
 from mlsp.data.names import name_key
@@ -19,14 +22,17 @@ from mlsp.inference.model import TrainedModel
 from mlsp.inference.model_file import load_model
 from mlsp.inference.predicting import best_scores
 from mlsp.inference.pretrained import NetworkModel
-from mlsp.scoring.evaluation import Evaluation, judged
+from mlsp.scoring.evaluation import Evaluation, judged, paired_table
+from mlsp.scoring.metrics.base import chosen_metric
 from mlsp.scoring.thresholds import precision_and_recall
 from mlsp.survey.call_scores import CallScores, annotated_calls, check_labels, score_calls
+from mlsp.survey.heard import was_heard
 from mlsp.survey.scan import scan
 from mlsp.survey.train import with_audio
 
 log = logging.getLogger("mlsp")
 
+_COMPARED = ("mean_average_precision", "macro_auc", "micro_auc")
 _NAMING = "In species.csv, give each code the scientific_name that the network has for it."
 
 
@@ -34,15 +40,29 @@ _NAMING = "In species.csv, give each code the scientific_name that the network h
 class ModelEvaluation(Evaluation):
     """A saved model's scores. ``at_thresholds`` gives each species' precision and recall.
 
-    ``calls`` has the scores of its events, if they were asked for.
+    If asked for, ``calls`` has the scores of its events, and ``against`` those of an older model.
     """
 
     at_thresholds: pd.DataFrame
     calls: CallScores | None = None
+    against: ModelEvaluation | None = None
+
+    def comparison(self) -> pd.DataFrame:
+        """Both models' scores, and each change with a 95% interval from the same resamples."""
+        if self.against is None:
+            raise MlspError("There is nothing to compare. Give evaluate a model as against=.")
+        rows = []
+        for name in _COMPARED:
+            pair = [replace(each, metric=chosen_metric(name)) for each in (self.against, self)]
+            old, new = paired_table(pair).to_dict("records")
+            rows.append({"metric": name, "old": old["score"], "new": new.pop("score"), **new})
+        return pd.DataFrame(rows)
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         headline, (scores, species) = super()._shown()
         calls = [pd.DataFrame([self.calls.scores])] if self.calls else []
+        if self.against:
+            scores = self.comparison()
         return headline, [scores, species.merge(self.at_thresholds), *calls]
 
 
@@ -50,6 +70,7 @@ def evaluate(
     model: Detector | PathLike,
     data: Data,
     *,
+    against: Detector | PathLike | None = None,
     events: bool = False,
     window: float | None = None,
     min_overlap: float | None = None,
@@ -70,7 +91,11 @@ def evaluate(
     model : model, path or str
         What ``train`` returned or saved, or a pretrained network, such as ``"birdnet"``.
     data : path or Dataset
-        A data folder in any layout.
+        A data folder in any layout, or a file of verdicts. Of verdicts, those on audio that the
+        model trained on are left out.
+    against : model, path or str, optional
+        An older model to compare with, on the species that both know and the audio that neither
+        trained on.
     events : bool
         Also score the model's calls against the data's Raven or Audacity boxes, or its
         ``events.csv``.
@@ -86,6 +111,7 @@ def evaluate(
     ModelEvaluation
         ``scores`` has every metric, ``per_species`` each one's AUC, and ``at_thresholds`` its
         precision and recall with 95% intervals. ``calls`` has ``scores`` and ``per_species``.
+        ``against`` is the older model's evaluation, and ``comparison()`` sets the two side by side.
 
     Examples
     --------
@@ -93,7 +119,9 @@ def evaluate(
     >>> mlsp.evaluate(mlsp.train(data, features="texture"), data).predictions.shape
     (8, 19)
     """
+    plugins = path_list(plugins)
     detector = load_model(model, plugins=plugins, weights=weights, names=names)
+    older = None if against is None else load_model(against, plugins=plugins, weights=weights)
     dataset = with_audio(
         load_with_rule(data, WindowRule(window, min_overlap, detector.window), layout)
     )
@@ -101,15 +129,56 @@ def evaluate(
     columns = _columns(detector, dataset)
     if annotated is not None:
         check_labels(annotated, list(columns))
-    truth = dataset.all_labels(list(columns)).drop(list(dataset.training_only), errors="ignore")
+    if older is None:
+        truth = _truth(dataset, list(columns), [detector])
+        return _evaluated(detector, dataset, truth, columns, annotated, jobs)
+    in_older = {name_key(name): at for name, at in _columns(older, dataset).items()}
+    columns = {name: at for name, at in columns.items() if name_key(name) in in_older}
+    if not columns:
+        raise MlspError("The two models have no species in common, so cannot be compared.")
+    truth = _truth(dataset, list(columns), [detector, older])
+    older_columns = {name: in_older[name_key(name)] for name in columns}
+    return replace(
+        _evaluated(detector, dataset, truth, columns, annotated, jobs),
+        against=_evaluated(older, dataset, truth, older_columns, annotated, jobs),
+    )
+
+
+def _truth(dataset: Dataset, species: list[str], models: list[Detector]) -> pd.DataFrame:
+    """The labels that all the models can fairly be scored on."""
+    truth = dataset.all_labels(species).drop(list(dataset.training_only), errors="ignore")
     if not len(truth):
         raise MlspError(f"{dataset.path} has no labelled recordings.")
+    items, is_heard = dataset.items_of(truth.index), np.zeros(len(truth), bool)
+    for model in models:
+        if isinstance(model, TrainedModel):
+            truth = _where_surveyed(model, truth, items)
+            is_heard |= was_heard(model, [item.audio for item in items])
+    if is_heard.any() and len(models) == 1 and not dataset.is_of_verdicts:
+        log.warning(
+            "The model was trained on %d of these recordings, which flatters it.", is_heard.sum()
+        )
+    elif is_heard.all():
+        raise MlspError(
+            f"{dataset.path}: all of this audio was trained on, so none can test a model. "
+            "Scan with the newest model, and review a sample of what it finds."
+        )
+    elif is_heard.any():
+        log.info("Left out, as trained on: %d of %d recordings.", is_heard.sum(), len(truth))
+        truth = truth[~is_heard]
+    return truth.astype(bool) if truth.notna().all(axis=None) else truth
+
+
+def _evaluated(
+    detector: Detector,
+    dataset: Dataset,
+    truth: pd.DataFrame,
+    columns: dict[str, int],
+    annotated: Events | None,
+    jobs: int | None,
+) -> ModelEvaluation:
     items, chosen = dataset.items_of(truth.index), list(columns.values())
-    is_learnt = np.ones(len(chosen), bool)
-    if isinstance(detector, TrainedModel):
-        truth, is_learnt = _where_surveyed(detector, truth, items), detector.is_learnt
-    if truth.notna().all(axis=None):
-        truth = truth.astype(bool)
+    is_learnt = detector.is_learnt[chosen] if isinstance(detector, TrainedModel) else True
     with workers(jobs):
         predictions = best_scores(detector.scorer().fitted, items, detector.window, chosen)
     predictions.columns = truth.columns
@@ -160,11 +229,9 @@ def _columns(detector: Detector, dataset: Dataset) -> dict[str, int]:
 
 def _where_surveyed(model: TrainedModel, truth: pd.DataFrame, items: list[Item]) -> pd.DataFrame:
     """The labels, unknown where a recording's sample rate cannot hold the species."""
-    clips, known = [item.audio for item in items], set(model.about["audio"])
-    if seen := sum(clip.identity()[:16] in known for clip in clips):
-        log.warning("The model was trained on %d of these recordings, which flatters it.", seen)
-    rates = [clip.native_rate for clip in clips]
-    in_band_at = {rate: model.is_in_band(rate) for rate in set(rates)}
+    rates, codes = [item.audio.native_rate for item in items], model.species["species"]
+    columns = pd.Index(codes.map(name_key)).get_indexer(truth.columns.map(name_key))
+    in_band_at = {rate: model.is_in_band(rate)[columns] for rate in set(rates)}
     in_band = np.array([in_band_at[rate] for rate in rates])
     if len(too_high := truth.columns[np.flatnonzero(~in_band.all(axis=0))]):
         log.warning("Not surveyed, where the sample rate is too low for them: %s.", some(too_high))

@@ -5,23 +5,26 @@ from __future__ import annotations
 import datetime
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.choices import SiteFrom
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, stamp
 from mlsp._plumbing.parallel import workers
+from mlsp.data.calibrations import Thresholds, read_thresholds
 from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, write_table
+from mlsp.data.scan_record import check_record_writable
 from mlsp.inference.detector import Detector
 from mlsp.inference.finding import Found, find_files
 from mlsp.inference.mapping import Workers, fill_store
 from mlsp.inference.model_file import load_model
 from mlsp.inference.plan import Listening
 from mlsp.inference.pretrained import NetworkModel
+from mlsp.inference.scorers import Scorer
 from mlsp.inference.worker import CHANGED
 from mlsp.inference.workspace import open_workspace
 from mlsp.survey.copies import mark_copies
@@ -37,6 +40,7 @@ from mlsp.survey.findings import (
 )
 from mlsp.survey.narrowing import Narrowing, Range
 from mlsp.survey.outputs import TABLE_FORMAT, Output
+from mlsp.survey.record import record_of, scores_digest
 from mlsp.survey.species_list import SpeciesChoice, species_file
 from mlsp.survey.whereabouts import Whereabouts, deployment_tables, open_survey
 
@@ -50,6 +54,7 @@ class _Wanted(NamedTuple):
     occupancy: PathLike | None
     events: bool
     min_score: float | None
+    calibration: Thresholds | None
     keep: bool
     force: bool
 
@@ -59,6 +64,8 @@ class _Wanted(NamedTuple):
         if self.output:
             self.output.check(inputs)
             check_distinct(self.output.path, self.occupancy)
+        if self.output and self.output.form is None:
+            check_record_writable(self.output.path, inputs, force=self.force)
         check_outputs({OCCUPANCY: self.occupancy}, inputs, force=self.force)
 
 
@@ -69,6 +76,7 @@ class _Survey(NamedTuple):
     base: Path
     skipped: dict[str, str]
     inputs: list[Path]
+    method: str = ""
 
 
 def scan(
@@ -81,6 +89,7 @@ def scan(
     window: float | None = None,
     hop: float | None = None,
     min_score: float | None = None,
+    calibration: PathLike | None = None,
     species: SpeciesChoice | None = None,
     latitude: float | None = None,
     longitude: float | None = None,
@@ -114,7 +123,8 @@ def scan(
     paths : path or paths
         Audio files and folders.
     output : path, optional
-        The file or folder to write. By default, none.
+        The file or folder to write. By default, none. A table gets a record beside it, of the
+        effort that ``summarize`` needs.
     format : str
         ``"csv"``, ``"raven"``, ``"audacity"``, or the name of your own annotation format.
     events : bool
@@ -123,6 +133,8 @@ def scan(
         In seconds. By default, the median training clip, and windows that do not overlap.
     min_score : float, optional
         From 0 to 1, in place of each species' threshold. 0 keeps every row.
+    calibration : path, optional
+        A table of thresholds that ``calibrate`` wrote. Species that it lacks keep theirs.
     species : path or list of str, optional
         Look only for these: a file with one on each line, or their names.
     latitude, longitude : float, optional
@@ -178,24 +190,32 @@ def scan(
     narrowing = Narrowing(detector, species, expected)
     listening = Listening.of(window, hop, channel, detector.window)
     destination = None if output is None else Output.of(output, format, force)
-    wanted = _Wanted(destination, occupancy, events, min_score, keep, force)
+    thresholds = None if calibration is None else read_thresholds(Path(calibration))
+    wanted = _Wanted(destination, occupancy, events, min_score, thresholds, keep, force)
 
     tables = deployment_tables(deployments, found.folders)
     inputs = [*found.files, *tables, *detector.files(), *filter(None, [species_file(species)])]
     if not isinstance(model, Detector):
         inputs.append(Path(model))
+    if thresholds:
+        inputs.append(thresholds.path)
     wanted.check(inputs)
     whereabouts = Whereabouts.of(site, site_from, detector.sites, tables, timezone)
     files, skipped = open_survey(found, listening, whereabouts)
-    sought = narrowing.announce(files)
+    method = _method(detector, narrowing.announce(files), wanted)
     with workers(jobs):
-        survey = _Survey(files, found.base, skipped, inputs)
-        result = _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
-    if isinstance(detector, NetworkModel):
-        threshold = min_score or detector.species["threshold"].iloc[0]
-        method = [sought, f"A detection scores {threshold:g} or more.", detector.credit()]
-        return replace(result, method=" ".join(filter(None, method)))
-    return result
+        survey = _Survey(files, found.base, skipped, inputs, method)
+        return _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
+
+
+def _method(model: Detector, sought: str, wanted: _Wanted) -> str:
+    """How a pretrained network was used."""
+    if not isinstance(model, NetworkModel):
+        return ""
+    threshold = wanted.min_score or model.species["threshold"].iloc[0]
+    unless = f", unless {wanted.calibration.path} sets another" if wanted.calibration else ""
+    rule = f"A detection scores {threshold:g} or more{unless}."
+    return " ".join(filter(None, [sought, rule, model.credit()]))
 
 
 def scan_calls(
@@ -210,7 +230,9 @@ def scan_calls(
     listening = Listening.of(None, None, channel, model.window)
     files, skipped = open_survey(found, listening, whereabouts)
     narrowing = Narrowing(model, None, Range.of(None, None, None, None))
-    wanted = _Wanted(None, None, events=True, min_score=None, keep=True, force=False)
+    wanted = _Wanted(
+        None, None, events=True, min_score=None, calibration=None, keep=True, force=False
+    )
     return _scan(narrowing, _Survey(files, found.base, skipped, []), wanted, store, where)
 
 
@@ -225,6 +247,7 @@ def _scan(
     files = [file.heard_at(file.site, uses_site) for file in survey.files]
     if output:
         output.check_fits(files)
+    calibrated = _calibrated(model, wanted.calibration, scorer, files[0].listening)
     warn_of_limits(model, files)
     with open_workspace(scorer, store, output.resume_name if output else None) as workspace:
         where = where._replace(last_run_died=workspace.last_run_died)
@@ -238,13 +261,14 @@ def _scan(
             scorer,
             workspace.store,
             min_score=wanted.min_score,
+            calibrated=calibrated,
             keep=wanted.keep,
             failed=set(failed),
         )
         if not any(map(reader.has_scores, files)):
             name, cause = next(iter((failed or changed).items()))
             raise MlspError(f"None of the files could be scanned. {name}: {cause}.")
-        _write(wanted, files, survey.base, reader)
+        _write(wanted, survey._replace(files=files), reader)
         unwritten = output.unwritten if output else {}
         workspace.is_finished = not (failed or changed or unwritten)
     lost = losses(reader, failed, unwritten) | {name: f"{name}: {CHANGED}." for name in changed}
@@ -259,15 +283,37 @@ def _scan(
         rows=reader.rows,
         read=survey.inputs,
         kept_tables=output.kept if output else [],
+        method=survey.method,
     )
 
 
-def _write(wanted: _Wanted, files: list[SurveyFile], base: Path, reader: DetectionReader) -> None:
+def _calibrated(
+    model: Detector, calibration: Thresholds | None, scorer: Scorer, listening: Listening
+) -> np.ndarray | None:
+    if calibration is None:
+        return None
+    species = model.species["species"]
+    thresholds = calibration.of(list(species), scores_digest(scorer, listening))
+    if strangers := calibration.strangers(species):
+        log.warning("%s: the model has no such species: %s.", calibration.path, some(strangers))
+    log.info(
+        "Calibrated thresholds for %d of %d species.", np.isfinite(thresholds).sum(), len(species)
+    )
+    if np.isinf(thresholds).any():
+        names = some(species[np.isinf(thresholds)])
+        log.warning("Not surveyed, as no score was precise enough: %s.", names)
+    return thresholds
+
+
+def _write(wanted: _Wanted, survey: _Survey, reader: DetectionReader) -> None:
     """Read the scores once, for the outputs and the tally alike."""
-    if wanted.output:
-        wanted.output.write(files, base, reader)
+    if output := wanted.output:
+        output.write(survey.files, survey.base, reader)
+        if output.form is None:
+            record = record_of(reader, survey.files, output.path, survey.method)
+            record.write(output.path, force=wanted.force)
     else:
-        for file in files:
+        for file in survey.files:
             list(reader.frames(file))
     if wanted.occupancy is not None:
         write_table(OCCUPANCY, reader.tally.occupancy(), wanted.occupancy, force=wanted.force)

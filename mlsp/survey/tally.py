@@ -1,18 +1,22 @@
 """Running totals of a scan: effort and detections by site, day and hour, and the best examples."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from mlsp.data.scan_record import SLOT_MINUTES
 from mlsp.inference.plan import Piece
 from mlsp.inference.store import Stored
 from mlsp.survey.files import SurveyFile
 from mlsp.survey.rows import Rows
 
-_NO_CLOCK = ("", -1)
+_NO_CLOCK = ("", -1, 0)
 _Hour = tuple[str, str, int]  # With its site and date.
+_Minutes = tuple[str, int, int]  # A date, an hour, and the number of a slot in it.
+_Effort = tuple[float, float, float, datetime | None]  # A ``Slot``, without its file.
 
 
 class Example(NamedTuple):
@@ -51,7 +55,8 @@ class Tally:
         self.species, self.cutoffs, self.common_names = species, cutoffs, common_names
         self.best: dict[str, Example] = {}
         self.effort_of: dict[str, float] = defaultdict(float)
-        self._always_shown = always_shown
+        self.always_shown = always_shown
+        self.slots: dict[str, dict[_Minutes, _Effort]] = defaultdict(dict)
         # Few files differ in which species they survey, so each such set is kept once, as bytes.
         self._surveys: dict[bytes, bytes] = {}
         self._seconds: dict[_Hour, dict[bytes, float]] = {}
@@ -74,12 +79,13 @@ class Tally:
         detected = (scores >= self.cutoffs) & sought
         is_counted = np.zeros(len(starts), bool)
         survey = self._surveys.setdefault(surveyed.tobytes(), surveyed.tobytes())
-        for (date, hour), rows in _rows_by_hour(file, starts).items():
+        for (date, hour, slot), rows in _rows_by_slot(file, starts).items():
             is_counted[rows] = True
             seconds, key = effort[rows].sum(), (file.site or "", date, hour)
             self._seconds.setdefault(key, defaultdict(float))[survey] += seconds
             self._detections[key].update(np.nonzero(detected[rows])[1].tolist())
             self.effort_of[file.name] += seconds
+            self._add_to_slot(file, (date, hour, slot), starts[rows[0]], ends[rows[-1]], seconds)
             if file.deployment and (position := file.deployment.position):
                 self._positions[key[:2]] = position
         for column in np.flatnonzero(detected[is_counted].any(axis=0)):
@@ -88,6 +94,16 @@ class Tally:
                 self.best[name] = Example(
                     scores[best, column], name, file, starts[best], ends[best], []
                 )
+
+    def _add_to_slot(
+        self, file: SurveyFile, key: _Minutes, first: int, last: int, seconds: float
+    ) -> None:
+        slots, rate = self.slots[file.name], file.info.sample_rate
+        if key not in slots:
+            time = next(iter(file.local_times(np.array([first]))), None)
+            slots[key] = round(first / rate, 6), 0, 0, time
+        start, _, earlier, time = slots[key]
+        slots[key] = start, round(last / rate, 6), earlier + float(seconds), time
 
     def add_calls(self, file: SurveyFile, rows: Rows) -> None:
         """Give the best examples so far the boxes of any calls that lie in them."""
@@ -107,7 +123,7 @@ class Tally:
     def by_hour(self) -> Totals:
         """The totals so far."""
         is_detected = np.array([name in self.best for name in self.species], bool)
-        keys, shown = sorted(self._seconds), np.flatnonzero(self._always_shown | is_detected)
+        keys, shown = sorted(self._seconds), np.flatnonzero(self.always_shown | is_detected)
         surveyed = np.zeros((len(keys), len(shown)))
         detections = np.zeros(surveyed.shape, int)
         for row, key in enumerate(keys):
@@ -143,12 +159,14 @@ class Tally:
         return table
 
 
-def _rows_by_hour(file: SurveyFile, starts: np.ndarray) -> dict[tuple[str, int], list[int]]:
-    """The windows in each local hour, without those outside the deployment's dates."""
+def _rows_by_slot(file: SurveyFile, starts: np.ndarray) -> dict[_Minutes, list[int]]:
+    """The windows in each few local minutes, without those outside the deployment's dates."""
     if file.clock is None:
         return {_NO_CLOCK: list(range(len(starts)))}
     rows, dates = defaultdict(list), file.deployment
     for row, time in enumerate(file.local_times(starts)):
         if dates is None or dates.start <= time.replace(tzinfo=None) < dates.end:
-            rows[time.date().isoformat(), time.hour].append(row)
+            # An hour that is repeated when summer time ends has slots of its own.
+            slot = (time.minute + 60 * time.fold) // SLOT_MINUTES
+            rows[time.date().isoformat(), time.hour, slot].append(row)
     return rows

@@ -1,6 +1,7 @@
 """Training a model to keep."""
 
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from importlib.metadata import version
@@ -14,9 +15,11 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset
+from mlsp.data.joining import joined
 from mlsp.data.load import Data, layout_of, load_dataset
 from mlsp.data.negatives import lack_of_negatives, species_without_negatives
 from mlsp.data.outputs import MODEL, check_outputs
+from mlsp.data.training_examples import note_examples
 from mlsp.evaluation.cv import CrossValidation
 from mlsp.evaluation.folds import training_set
 from mlsp.evaluation.out_of_fold import fit_pipeline
@@ -32,12 +35,13 @@ from mlsp.scoring.splits import held_out
 from mlsp.survey import hearing
 from mlsp.survey.call_training import learn_calls
 from mlsp.survey.expectations import expectations
+from mlsp.survey.heard import clearest_examples, heard_spans
 
 log = logging.getLogger("mlsp")
 
 
 def train(
-    data: Data,
+    data: Data | Iterable[Data],
     output: PathLike | None = None,
     recipe: RecipeLike | None = None,
     *,
@@ -56,8 +60,9 @@ def train(
 
     Parameters
     ----------
-    data : path or Dataset
-        A data folder in any layout.
+    data : path or Dataset, or a list of them
+        Data folders in any layout, and files of verdicts. A verdict speaks only for its own
+        species, and corrects a label of the same audio.
     output : path, optional
         Where to save it. A scikit-learn model cannot be saved, and lasts only as long as the
         result.
@@ -100,7 +105,11 @@ def train(
     ['species', 'name', 'positives', 'threshold', 'precision']
     """
     plugins = path_list(plugins)
-    dataset = with_audio(load_dataset(data, plugins=plugin_files_of(recipe, plugins)))
+    sources = [data] if isinstance(data, Dataset | str | os.PathLike) else list(data)
+    if not sources:
+        raise MlspError("Name the labels to train on.")
+    layouts = plugin_files_of(recipe, plugins)
+    dataset = joined([with_audio(load_dataset(source, plugins=layouts)) for source in sources])
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
     resolved = resolve_recipe(
@@ -145,6 +154,7 @@ def train(
         "mlsp": version("mlsp"),
         "sites": sorted({item.site for item in training.items if item.site}),
         "audio": [clip.identity()[:16] for clip in clips],
+        "spans": heard_spans(clips),
         "not_learnt": list(species["species"][~learnable]),
         "lowest_sign_hz": [None if np.isnan(hz) else float(hz) for hz in signs.hz],
     }
@@ -154,6 +164,7 @@ def train(
     trained = TrainedModel(pipeline, species, expected.scores, window, about, needed)
     if output is not None:
         trained.save(output, force=force)
+    note_examples(trained.scorer().version, clearest_examples(expected.validation))
     return trained
 
 

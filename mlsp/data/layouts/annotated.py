@@ -71,7 +71,6 @@ def windows_from_events(
     A window gets an event's label when they share ``min_overlap`` of the shorter of the two.
     """
     window = rule.window or rule.default_window
-    min_overlap = _MIN_OVERLAP if rule.min_overlap is None else rule.min_overlap
     edges = _window_edges(folder, annotations.events, window, problems)
     by_file: dict[Path, list[Event]] = {file: [] for file in edges}
     for event in annotations.events.rows():
@@ -86,7 +85,7 @@ def windows_from_events(
     )
     found = _checked_windows(annotations.events.checked, edges)
     for event, said in zip(events, label_sets, strict=True):
-        for position in _windows_under(event, edges[event.file], min_overlap):
+        for position in windows_under(event, edges[event.file], rule):
             # Outside what was checked, an event says nothing of other species.
             before = found.get((event.file, position), LabelSet(is_partial=True))
             found[event.file, position] = before.marked(said if event.sure else said.doubted())
@@ -138,10 +137,7 @@ def _window_edges(
             f"{folder}: the audio makes more than {limits.TRAINING_RECORDINGS:,} windows, which "
             "is the limit. Use a longer --window, or fewer files."
         )
-    return {
-        file: np.append(np.arange(tiling.windows) * window, tiling.frames / tiling.sample_rate)
-        for file, tiling in tilings.items()
-    }
+    return {file: tiling.edges() for file, tiling in tilings.items()}
 
 
 def _checked_windows(
@@ -199,7 +195,9 @@ def _channels(events: list[Event], file: Path, problems: Problems) -> tuple[int,
     return None if beyond or len(named) == count else tuple(sorted(named))
 
 
-def _windows_under(event: Event, edges: np.ndarray, min_overlap: float) -> list[int]:
+def windows_under(event: Event, edges: np.ndarray, rule: WindowRule) -> list[int]:
+    """The numbers of the windows that an event labels."""
+    min_overlap = _MIN_OVERLAP if rule.min_overlap is None else rule.min_overlap
     end = min(event.end, edges[-1])
     if end == event.start:
         return [int(np.searchsorted(edges, event.start, side="right")) - 1]

@@ -16,6 +16,7 @@ from mlsp.data.event_tables import is_of_calls, table_events
 from mlsp.data.label_set import LabelSet, read_term
 from mlsp.data.layouts.annotated import windows_from_events
 from mlsp.data.layouts.base import DataFolder, Layout, WindowRule
+from mlsp.data.layouts.reviewed import dataset_of_verdicts
 from mlsp.data.names import find_path, name_key, natural_order, portable_path, unify
 from mlsp.data.positions import with_positions
 from mlsp.data.problems import Problems
@@ -30,6 +31,7 @@ from mlsp.data.species import (
 )
 from mlsp.data.supplemental import add_supplemental, has_supplemental
 from mlsp.data.table import Table, column_key, find_table, read_table
+from mlsp.data.verdict_log import is_verdict_log
 from mlsp.data.verdicts import SCORE, read_verdicts, verdict_column
 from mlsp.data.writing import write_exact
 
@@ -63,6 +65,8 @@ class Plain(Layout):
         if table is None:
             raise MlspError(f"{path} has no labels.csv.")
         rows = read_table(table, (*key_columns.KEY_COLUMNS, *_LABELS), folder.problems)
+        if is_verdict_log(rows):
+            return dataset_of_verdicts(rows, folder.rule)
         _refuse_detections(rows)
         if is_of_calls(rows) and verdict_column(rows) is not None:
             return _from_reviewed_calls(rows, folder.rule)
@@ -166,7 +170,8 @@ def _refuse_detections(table: Table) -> None:
     ):
         raise MlspError(
             f"{table.path} holds a model's own unchecked guesses, which are not labels. "
-            "Add a column named Valid, with yes or no on each row that you have checked."
+            "Check them with mlsp review, or add a column named Valid, with yes or no on each row "
+            "that you have checked."
         )
     if table.find("primary_label") is not None and table.find(*_LABELS) is None:
         raise MlspError(f"{table.path} is a BirdCLEF table. Name the folder that holds it.")

@@ -1,0 +1,102 @@
+"""What a scan leaves beside its table: how it was made, and what was surveyed when."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+
+from pydantic import AwareDatetime, BaseModel, NaiveDatetime, ValidationError, model_validator
+
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import record_path
+from mlsp.data.outputs import SCAN_RECORD, check_outputs, replacing
+from mlsp.data.text import read_text
+
+SLOT_MINUTES = 5
+_KIND = "mlsp scan"
+
+
+class ScannedFile(NamedTuple):
+    """``survey`` is the number of its list of species, and ``audio`` a digest of some bytes."""
+
+    name: str
+    audio: str
+    site: str
+    latitude: float | None
+    longitude: float | None
+    survey: int
+
+
+class Slot(NamedTuple):
+    """The windows of a file that start in the same few minutes of the clock.
+
+    ``file`` is a number. ``time`` is local, that of the first window, and ``seconds`` is effort.
+    """
+
+    file: int
+    start: float
+    end: float
+    seconds: float
+    time: AwareDatetime | NaiveDatetime | None
+
+
+class ScanRecord(BaseModel):
+    """``folder`` is where the files' names start, from the table's own folder.
+
+    ``thresholds`` are those of a detection, and ``always_shown`` the species that a summary has
+    even if they were never found. Each of the ``surveys`` lists those that a file could rule out.
+    """
+
+    kind: Literal["mlsp scan"] = "mlsp scan"
+    format_version: Literal[1] = 1
+    model: str
+    model_digest: str
+    scores_digest: str
+    method: str
+    folder: str
+    window: float
+    hop: float
+    channel: int | None
+    rows: int
+    keeps_every_row: bool
+    thresholds: dict[str, float]
+    names: dict[str, str]
+    always_shown: list[str]
+    surveys: list[list[str]]
+    files: list[ScannedFile]
+    effort: list[Slot]
+
+    @model_validator(mode="after")
+    def _check_numbers(self) -> Self:
+        if not all(0 <= file.survey < len(self.surveys) for file in self.files):
+            raise ValueError("a file has no such survey")
+        if not all(0 <= slot.file < len(self.files) for slot in self.effort):
+            raise ValueError("some effort is of no file")
+        return self
+
+    def write(self, table: Path, *, force: bool) -> None:
+        path = record_path(table)
+        with replacing(SCAN_RECORD, path, force=force or _is_a_scans(path)) as partial:
+            partial.write_text(self.model_dump_json(), "utf-8")
+
+
+def check_record_writable(table: Path, inputs: list[Path], *, force: bool) -> None:
+    """An earlier scan's record may always be replaced, as it is no use without its table."""
+    path = record_path(table)
+    check_outputs({SCAN_RECORD: path}, inputs, force=force or _is_a_scans(path))
+
+
+def read_record(path: Path) -> ScanRecord:
+    """Open and check one."""
+    try:
+        return ScanRecord.model_validate_json(read_text(path))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+        raise MlspError(
+            f"{path} is not a scan's record ({cause}). Scan again, which takes little time."
+        ) from None
+
+
+def _is_a_scans(path: Path) -> bool:
+    return path.is_file() and f'"{_KIND}"' in read_text(path, guess=True, most_bytes=100)

@@ -1,0 +1,146 @@
+"""The file that ``mlsp review`` adds verdicts to, and which of its rows still stand."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mlsp._plumbing.files import real_path
+from mlsp.data import keys
+from mlsp.data.events import ALL_CHANNELS
+from mlsp.data.names import find_path, name_key, portable_path, tidy
+from mlsp.data.table import Table
+from mlsp.data.verdicts import MEANINGS, SCORE, verdict_column
+from mlsp.data.writing import without_apostrophe
+
+Answer = Literal["right", "wrong", "unsure", "undone"]
+_OWN_WORDS: tuple[Answer, ...] = ("right", "wrong", "unsure", "undone")
+_BY_MEANING: dict[bool | None, Answer] = {True: "right", False: "wrong", None: "unsure"}
+_TEXT_COLUMNS = ("instead", "reviewer", "time", "site", "queue", "audio")
+NAMED_INSTEAD = "instead"  # In place of a queue, for a species that the reviewer named.
+
+
+class Verdict(NamedTuple):
+    """One row. ``instead`` is the species that was heard in place of a wrong one.
+
+    ``audio`` is a digest by which the file is known if it moves, and ``source`` the file and line.
+    """
+
+    file: Path
+    start: float
+    end: float
+    species: str
+    verdict: Answer
+    instead: str = ""
+    reviewer: str = ""
+    time: str = ""
+    score: float = math.nan
+    low_hz: float = math.nan
+    high_hz: float = math.nan
+    channel: int = ALL_CHANNELS
+    site: str = ""
+    queue: str = ""
+    audio: str = ""
+    source: str = ""
+
+    def subject(self) -> tuple[Path, int, float, float, str]:
+        """What it is about."""
+        span = round(self.start, 3), round(self.end, 3)
+        return self.file, self.channel, *span, name_key(self.species)
+
+
+LOG_COLUMNS = Verdict._fields[:-1]
+
+
+def is_verdict_log(table: Table) -> bool:
+    """Whether ``mlsp review`` began it. Any other table has one row for each detection."""
+    return all(table.find(name) is not None for name in ("verdict", "instead", "reviewer"))
+
+
+def logged_verdicts(table: Table) -> list[Verdict]:
+    """The rows that have a verdict, in order. Any table with a column such as ``Valid`` will do."""
+    column = verdict_column(table)
+    answers = [_answer(table, row, cell) for row, cell in enumerate(table.text(column))]
+    table.keep([answer is not None for answer in answers])
+    table.check_widths()
+    spans = [table.required(*names) for names in (keys.START, keys.END)]
+    starts, ends = (table.numbers(column).tolist() for column in spans)
+    files, species = (_texts(table, table.required(*names)) for names in (keys.FILE, keys.SPECIES))
+    locate = functools.cache(lambda typed: _located(typed, real_path(table.path).parent))
+    columns = {
+        "file": map(locate, files),
+        "start": starts,
+        "end": ends,
+        "species": map(tidy, species),
+        "verdict": filter(None, answers),
+        "score": table.numbers_if_any(*SCORE).tolist(),
+        "low_hz": table.numbers_if_any(*keys.LOW_HZ).tolist(),
+        "high_hz": table.numbers_if_any(*keys.HIGH_HZ).tolist(),
+        "channel": np.nan_to_num(table.numbers_if_any("channel")).astype(int).tolist(),
+        "source": [f"{table.path}, line {line}" for line in table.lines],
+        **{name: _texts(table, table.find(name)) for name in _TEXT_COLUMNS},
+    }
+    for row, (file, name, start, end) in enumerate(zip(files, species, starts, ends, strict=True)):
+        if not (file and name):
+            table.error(row, f"the verdict names no {'species' if file else 'file'}")
+        elif start < 0 or end <= start:
+            table.error(row, f"{start:g} to {end:g} s is not a stretch of time")
+    return list(map(Verdict._make, zip(*map(columns.__getitem__, Verdict._fields), strict=True)))
+
+
+def standing(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """The last word on each detection, and a right verdict for each species named instead.
+
+    ``undone`` takes back only its own reviewer's verdict, so another's may stand again.
+    """
+    by_reviewer: dict[object, Verdict] = {}
+    for verdict in verdicts:
+        key = verdict.subject(), name_key(verdict.reviewer)
+        by_reviewer.pop(key, None)
+        if verdict.verdict != "undone":
+            by_reviewer[key] = verdict
+    last = {verdict.subject(): verdict for verdict in by_reviewer.values()}
+    final: dict[object, Verdict] = {}
+    for verdict in by_reviewer.values():
+        if last[verdict.subject()] is verdict:
+            final |= {said.subject(): said for said in (verdict, *_named_instead(verdict))}
+    return list(final.values())
+
+
+def _named_instead(verdict: Verdict) -> list[Verdict]:
+    if not (verdict.instead and verdict.verdict == "wrong"):
+        return []
+    other = verdict._replace(species=tidy(verdict.instead), instead="", score=math.nan)
+    return [other._replace(verdict="right", queue=NAMED_INSTEAD)]
+
+
+def _answer(table: Table, row: int, cell: str) -> Answer | None:
+    word = name_key(cell).removesuffix(".0")
+    if word == "undone":
+        return "undone"
+    if word in MEANINGS:
+        return _BY_MEANING[MEANINGS[word]] if word else None
+    if any(own.startswith(word) for own in _OWN_WORDS) and table.rows[row][-1] == "":
+        table.problems.warnings.append(
+            f"{table.path}, line {table.lines[row]} is cut short, and is left out."
+        )
+    else:
+        table.error(row, f"the verdict is {cell!r}, not right, wrong or unsure")
+    return None
+
+
+def _texts(table: Table, column: int | None) -> list[str]:
+    return [without_apostrophe(cell) for cell in table.text(column)]
+
+
+def _located(typed: str, folder: Path) -> Path:
+    """From the table's folder, or else the working one. The file may be in neither."""
+    relative = portable_path(typed)
+    options = (find_path(base, relative) for base in (folder, Path()))
+    return Path(os.path.abspath(next(filter(None, options), folder / relative)))

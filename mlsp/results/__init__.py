@@ -1,0 +1,1 @@
+"""From a table of detections and a reviewer's verdicts to thresholds and summaries."""

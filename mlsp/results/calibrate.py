@@ -1,0 +1,246 @@
+"""Thresholds for a wanted precision, from a reviewer's verdicts."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mlsp._plumbing import choices
+from mlsp._plumbing.display import Shown
+from mlsp._plumbing.errors import MlspError, counted
+from mlsp._plumbing.files import PathLike
+from mlsp.data.calibrations import NOT_REACHED
+from mlsp.data.outputs import CALIBRATION, check_outputs, write_table
+from mlsp.results.detections import Detections
+from mlsp.results.reviewed import (
+    RIGHT,
+    UNREVIEWED,
+    Reviewed,
+    Verdicts,
+    read_verdict_files,
+    usual_verdict_file,
+    verdict_files,
+)
+from mlsp.scoring.calibration import Precisions, fit_curves, precisions, score_positions
+
+CALIBRATED, TOO_FEW = "calibrated", "too few"
+_FEWEST_VERDICTS = 10
+_MARGIN = 0.1  # There are enough verdicts once the interval reaches no further below the estimate.
+_COLUMNS = (
+    "species",
+    "status",
+    "threshold",
+    "threshold_low",
+    "threshold_high",
+    "precision",
+    "precision_low",
+    "precision_high",
+    "kept",
+    "detections",
+    "sampled",
+    "right",
+    "more",
+)
+
+
+class SpeciesCurves(NamedTuple):
+    """One species' ``curve`` at each threshold, and its sample's ``score`` and ``is_right``."""
+
+    curve: pd.DataFrame
+    sample: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Shown):
+    """``table`` has a row for each species, and ``curves`` those that had enough verdicts."""
+
+    table: pd.DataFrame
+    curves: dict[str, SpeciesCurves]
+    precision: float
+    notes: list[str]
+    read: list[Path]
+
+    def inputs(self) -> list[Path]:
+        """The files that were read, which no output may replace."""
+        return self.read
+
+    def headline(self) -> str:
+        found = self.table["threshold"].notna().sum()
+        return (
+            f"{found:,} of {len(self.table):,} species have a threshold for a precision of "
+            f"{self.precision:g}."
+        )
+
+    def _shown(self) -> tuple[str, list[pd.DataFrame]]:
+        return self.headline(), [self.table]
+
+
+def calibrate(
+    detections: PathLike,
+    verdicts: Verdicts = None,
+    output: PathLike | None = None,
+    *,
+    precision: float = choices.WANTED_PRECISION,
+    record: PathLike | None = None,
+    force: bool = False,
+) -> Calibration:
+    """Find each species' threshold for a wanted precision, from verdicts on a sample.
+
+    Only the review page's sample, and verdicts typed in a ``Valid`` column, shape the curve. Those
+    from other queues, or on another model's scores, speak for their own rows. Unsure is not right.
+
+    Parameters
+    ----------
+    detections : path
+        The table that was reviewed.
+    verdicts : path or paths, optional
+        By default, ``verdicts.csv`` beside the table.
+    output : path, optional
+        Where to write the thresholds, for ``scan`` and ``summarize``.
+    precision : float
+        The share of the detections that should be right, between 0 and 1.
+    record : path, optional
+        The scan's record, if it is not beside the table.
+    force : bool
+        Replace a file that mlsp did not write. Audio and labels are never replaced.
+
+    Returns
+    -------
+    Calibration
+        ``table`` has each species' ``threshold`` and the ``precision`` at it, both with 95%
+        intervals, a ``status``, and about how many ``more`` verdicts would do.
+
+    Examples
+    --------
+    >>> rows = pd.DataFrame({"file": "dawn.wav", "start": range(0, 500, 5), "species": "Wren"})
+    >>> rows = rows.assign(end=rows["start"] + 5, score=np.linspace(0.01, 1, 100))
+    >>> rows.to_csv("found.csv", index=False)
+    >>> rows.assign(Valid=rows["score"] > 0.5).to_csv("checked.csv", index=False)
+    >>> mlsp.calibrate("found.csv", "checked.csv").table[["status", "threshold"]].round(2)
+           status  threshold
+    0  calibrated       0.46
+    """
+    if not 0 < precision < 1:
+        raise MlspError(f"precision must be between 0 and 1, such as 0.9, not {precision:g}.")
+    found = Detections(detections, record=record)
+    paths = verdict_files(found.path, verdicts)
+    check_outputs({CALIBRATION: output}, [*found.inputs(), *paths], force=force)
+    reviewed = Reviewed(found, read_verdict_files(paths))
+    is_sampled = np.zeros(len(found), bool)
+    is_sampled[reviewed.chosen_by(choices.SAMPLE_QUEUE, "")] = True
+    if not reviewed.by_row:
+        where = " or ".join(map(str, paths or [usual_verdict_file(found.path)]))
+        raise MlspError(
+            f"There is no verdict on {found.path} in {where}. "
+            f"Run: mlsp review {found.path} --queue sample"
+        )
+    lines, curves = [], {}
+    for species, rows in zip(found.species, found.by_species(found.best_first), strict=True):
+        line, own = _species(found.score[rows], reviewed.outcome[rows], is_sampled[rows], precision)
+        lines.append({"species": species, **line})
+        if own:
+            curves[species] = own
+    table = pd.DataFrame(lines, columns=_COLUMNS).astype({"kept": "Int64"})
+    if any(found.common_names):
+        table.insert(1, "common_name", found.common_names)
+    if output is not None:
+        rounded = table.round({name: 4 for name in _COLUMNS if name.startswith("precision")})
+        digest = found.record.scores_digest if found.record else ""
+        write_table(
+            CALIBRATION, rounded.assign(wanted=precision, scores=digest), output, force=force
+        )
+    notes = _notes(reviewed, table)
+    return Calibration(table, curves, precision, notes, [*found.inputs(), *paths])
+
+
+def _species(
+    scores: np.ndarray, outcomes: np.ndarray, is_sampled: np.ndarray, wanted: float
+) -> tuple[dict[str, object], SpeciesCurves | None]:
+    """One species' line of the table, from all its rows, best first."""
+    is_known, is_right = outcomes != UNREVIEWED, outcomes == RIGHT
+    if is_known.all():  # However they were chosen, they are then no sample but the whole.
+        is_sampled = is_known
+    sampled, left = int(is_sampled.sum()), int((~is_known).sum())
+    line: dict[str, object] = {
+        "status": TOO_FEW,
+        "detections": len(scores),
+        "sampled": sampled,
+        "right": int(is_right[is_sampled].sum()),
+        "more": min(choices.SAMPLE_OF_EACH - sampled, left),
+    }
+    if sampled < _FEWEST_VERDICTS:
+        return line, None
+    random, positions = np.random.default_rng(0), score_positions(scores)
+    curves = fit_curves(positions[is_sampled], is_right[is_sampled], random)
+    found = precisions(scores, curves, is_known, is_right, is_sampled, random)
+    curve = _curve(found, curves.chances(positions[found.counts - 1]))
+    reaching = curve[curve["precision"] >= wanted]
+    if len(reaching):
+        chosen = reaching.iloc[-1]
+        shortfall = (chosen["precision"] - chosen["precision_low"]) / _MARGIN
+        line |= {name: chosen[name] for name in _COLUMNS if name in chosen}
+        line |= {"kept": int(chosen["kept"]), **_threshold_interval(found, wanted)}
+        line["status"] = CALIBRATED if shortfall <= 1 else TOO_FEW
+    else:
+        high, best = curve[["precision_high", "precision"]].to_numpy()[curve["precision"].argmax()]
+        shortfall = 0 if high < wanted else min((high - best) / (wanted - best), 2)
+        line["status"] = NOT_REACHED
+    # An interval narrows as the root of the sample.
+    line["more"] = min(math.ceil(sampled * max(shortfall**2 - 1, 0)), left)
+    sample = pd.DataFrame({"score": scores[is_sampled], "is_right": is_right[is_sampled]})
+    return line, SpeciesCurves(curve, sample)
+
+
+def _curve(found: Precisions, chances: np.ndarray) -> pd.DataFrame:
+    precision_low, precision_high = found.interval()
+    chance_low, chance_high = np.quantile(chances, [0.025, 0.975], axis=0)
+    return pd.DataFrame(
+        {
+            "threshold": found.thresholds,
+            "kept": found.counts,
+            "chance": chances.mean(axis=0),
+            "chance_low": chance_low,
+            "chance_high": chance_high,
+            "precision": found.expected.mean(axis=0),
+            "precision_low": precision_low,
+            "precision_high": precision_high,
+        }
+    )
+
+
+def _threshold_interval(found: Precisions, wanted: float) -> dict[str, float]:
+    """From each draw's lowest threshold that is precise enough, or 1 if it has none."""
+    lowest = np.where(found.expected >= wanted, found.thresholds, 1).min(axis=1)
+    low, high = np.quantile(lowest, [0.025, 0.975])
+    return {"threshold_low": low, "threshold_high": high}
+
+
+def _notes(reviewed: Reviewed, table: pd.DataFrame) -> list[str]:
+    notes = []
+    if typed := len(reviewed.chosen_by("")):
+        notes.append(
+            f"{counted(typed, 'verdict')} from no queue must have been chosen by score alone, or "
+            "at random, for these figures to hold."
+        )
+    if others := len(reviewed.by_row) - int(table["sampled"].sum()):
+        notes.append(
+            f"Not of the sample, so speaking only for their own rows: {counted(others, 'verdict')} "
+            "from other queues, from a narrowed sample, or on another model's scores."
+        )
+    if (table["kept"] == table["detections"]).any():
+        notes.append(
+            "Where every detection is kept, a lower threshold may do. To find out, scan with a "
+            "lower --min-score and review a sample of that."
+        )
+    if table["more"].any():
+        size = int((table["sampled"] + table["more"])[table["more"] > 0].max())
+        notes.append(
+            f"For the verdicts that are lacking, run: mlsp review {reviewed.detections.path} "
+            f"--queue sample --size {size}"
+        )
+    return notes

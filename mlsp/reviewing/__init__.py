@@ -1,0 +1,1 @@
+"""The review page, and the local server behind it."""

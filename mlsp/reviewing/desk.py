@@ -1,0 +1,194 @@
+"""All that the server knows and does, apart from HTTP. Any number of tabs may share it."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import cachetools
+import numpy as np
+from pydantic import BaseModel, Field
+
+from mlsp._plumbing import cache, choices
+from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.files import path_from, real_path, stamp
+from mlsp.data.names import name_key, tidy
+from mlsp.data.verdict_log import NAMED_INSTEAD, Answer, Verdict
+from mlsp.results.detections import Detections
+from mlsp.results.queues import Choice, Queue, make_queue
+from mlsp.results.reviewed import Reviewed, read_verdict_files
+from mlsp.reviewing.verdict_file import VerdictFile
+
+_QUEUES_KEPT = 3
+Json = dict[str, Any]
+
+
+class Said(BaseModel):
+    """A verdict, as the page sends it."""
+
+    row: int
+    verdict: Answer
+    instead: Annotated[str, Field(max_length=200)] = ""
+
+
+class Desk:
+    """New verdicts go in the first of the ``paths``.
+
+    ``identity`` tells this table from any other that an old tab may have been opened on.
+    """
+
+    def __init__(self, found: Detections, paths: list[Path], reviewer: str, first: Choice) -> None:
+        self.found, self.paths, self.reviewer, self.first = found, paths, reviewer, first
+        self.identity = cache.digest(
+            real_path(found.path), stamp(found.path), real_path(paths[0]), reviewer, found.channel
+        )
+        self._lock = threading.Lock()
+        self._read()
+        self._queue(first)
+
+    def overview(self) -> Json:
+        """What the page needs once."""
+        found, record = self.found, self.found.record
+        names = dict.fromkeys(record.thresholds, "") | record.names if record else {}
+        with self._lock:
+            self._catch_up()
+            names = {verdict.species: "" for _, verdict in self.reviewed.confirmed()} | names
+        counts = np.bincount(found.kind).tolist()
+        days = [day for day in found.rows["date"].cat.categories if day]
+        return {
+            "identity": self.identity,
+            "table": str(found.path),
+            "verdicts": str(self.paths[0]),
+            "reviewer": self.reviewer,
+            "species": list(zip(found.species, found.common_names, counts, strict=True)),
+            "names": list(
+                (names | dict(zip(found.species, found.common_names, strict=True))).items()
+            ),
+            "sites": [site for site in found.sites if site],
+            "days": days[:1] + days[-1:],
+            "sizes": {"sample": choices.SAMPLE_OF_EACH, "teach": choices.TEACHING_VERDICTS},
+            "choice": {key: str(v) for key, v in asdict(self.first).items() if v is not None},
+        }
+
+    def step(
+        self, choice: Choice, said: list[Said], again: list[int], skipped: list[int], count: int
+    ) -> Json:
+        """Save any verdicts, and offer the next rows, after those to be shown ``again``."""
+        self.check_rows([*(each.row for each in said), *again, *skipped])
+        with self._lock:
+            self._catch_up()
+            queue = self._queue(choice)
+            if said:
+                self._save([self._verdict(each, queue) for each in said])
+            offer = queue.offer(count, set(skipped))
+            rows = dict.fromkeys([*again, *offer.rows])
+            return {
+                "rows": [self._described(row) for row in rows],
+                "done": offer.done,
+                "left": offer.left,
+                "chosen": int(queue.is_chosen.sum()),
+                "is_of_a_part": queue.name != choice.queue,
+            }
+
+    def confirmed_rows(self, kind: int) -> list[int]:
+        """A species' rows that were marked right, best first."""
+        with self._lock:
+            rows = [row for row, said in self.reviewed.by_row.items() if said.verdict == "right"]
+        own = (row for row in rows if self.found.kind[row] == kind)
+        return sorted(own, key=lambda row: -self.found.score[row])
+
+    def check_rows(self, rows: Sequence[int]) -> None:
+        if not all(0 <= row < len(self.found) for row in rows):
+            raise MlspError(f"{self.found.path} has no such row.")
+
+    def _read(self) -> None:
+        stamps = self._stamps()
+        self._file = VerdictFile(self.paths[0])
+        # The first file is read last, so that what is said now stands.
+        paths = [*self.paths[1:], *filter(Path.exists, self.paths[:1])]
+        self.reviewed = Reviewed(self.found, read_verdict_files(paths))
+        self._queues = cachetools.LRUCache[Choice, Queue](_QUEUES_KEPT)
+        self._seen = stamps
+
+    def _stamps(self) -> list[tuple[int, int, int]]:
+        return [stamp(path) if path.exists() else (0, 0, 0) for path in self.paths]
+
+    def _catch_up(self) -> None:
+        """Another server or an editor may have written to the files."""
+        if self._stamps() != self._seen:
+            self._read()
+
+    def _queue(self, choice: Choice) -> Queue:
+        if choice not in self._queues:
+            self._queues[choice] = make_queue(self.reviewed, choice)
+        return self._queues[choice]
+
+    def _save(self, verdicts: list[Verdict]) -> None:
+        written = self._file.append(
+            [each._replace(file=self._as_logged(each.file)) for each in verdicts]
+        )
+        self.reviewed.add(verdicts)
+        if (stamps := self._stamps())[0][0] == self._seen[0][0] + written:
+            self._seen[0] = stamps[0]
+
+    def _as_logged(self, audio: Path) -> Path:
+        """From the verdicts' folder if the table's names are relative, so that all may move."""
+        if Path(self.found.files[0]).is_absolute():
+            return audio
+        return path_from(self.paths[0], audio)
+
+    def _verdict(self, said: Said, queue: Queue) -> Verdict:
+        found, row = self.found, said.row
+        species, instead = found.species[found.kind[row]], tidy(said.instead)
+        if instead and (said.verdict != "wrong" or name_key(instead) == name_key(species)):
+            raise MlspError(f"{instead!r} cannot stand in place of {species!r}.")
+        return Verdict(
+            file=found.audio(found.file[row]),
+            start=float(found.start[row]),
+            end=float(found.end[row]),
+            species=species,
+            verdict=said.verdict,
+            instead=instead,
+            reviewer=self.reviewer,
+            time=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+            score=float(found.score[row]),
+            low_hz=float(found.low_hz[row]),
+            high_hz=float(found.high_hz[row]),
+            channel=found.channel,
+            site=found.sites[found.place[row]],
+            # A change of mind leaves a detection in the sample that it was drawn for.
+            queue=self.reviewed.offered_by.get(row) or queue.name,
+            audio=found.digest(found.file[row]),
+        )
+
+    def _described(self, row: int) -> Json:
+        found, verdict = self.found, self.reviewed.by_row.get(row)
+        band = [float(found.low_hz[row]), float(found.high_hz[row])]
+        return {
+            "row": row,
+            "kind": int(found.kind[row]),
+            "file": found.files[found.file[row]],
+            "site": found.sites[found.place[row]],
+            "date": found.rows["date"].iloc[row],
+            "start": found.start[row],
+            "end": found.end[row],
+            "score": found.score[row],
+            "band": band if all(map(math.isfinite, band)) else None,
+            "said": verdict and self._described_verdict(row, verdict),
+        }
+
+    def _described_verdict(self, row: int, verdict: Verdict) -> Json:
+        """``is_own`` if a new verdict would take its place, so that undoing must say it again."""
+        is_on_row = math.isclose(verdict.start, self.found.start[row], abs_tol=5e-4)
+        is_by_reviewer = name_key(verdict.reviewer) == name_key(self.reviewer)
+        return {
+            "verdict": verdict.verdict,
+            "instead": verdict.instead,
+            "reviewer": verdict.reviewer,
+            "is_own": is_on_row and is_by_reviewer and verdict.queue != NAMED_INSTEAD,
+        }
