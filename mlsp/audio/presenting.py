@@ -7,7 +7,7 @@ from mlsp.audio.decode import encode
 
 _PLAYABLE_RATES = (8_000, 48_000)
 _NOISE_QUANTILE, _LOUDEST_QUANTILE = 0.3, 0.9995
-_SHARE_OF_NOISE_HIDDEN = 0.8
+_SHARE_OF_NOISE_HIDDEN, _MOST_LIFT_DB = 0.8, 6
 
 
 def playable(clip: Clip) -> Clip:
@@ -24,6 +24,7 @@ def loud_file(clip: Clip, container: str) -> bytes:
 def with_less_noise(levels: np.ndarray) -> np.ndarray:
     """A spectrogram in dB, evened out, as many calls are fainter than the rumble below them."""
     noise = np.quantile(levels, _NOISE_QUANTILE, axis=1, keepdims=True)
+    noise = np.maximum(noise, np.median(noise) - _MOST_LIFT_DB)  # An emptied band stays empty.
     return np.asarray(levels - _SHARE_OF_NOISE_HIDDEN * noise)
 
 

@@ -86,6 +86,11 @@ class Detections:
         copies = [number for number in alike if digest and self.digest(number) == digest]
         return copies[0] if len(copies) == 1 else None
 
+    def scan_thresholds(self) -> np.ndarray:
+        """For each species. It is infinite if the scan had none, or left no record."""
+        known = self.record.thresholds if self.record else {}
+        return np.array([known.get(name, np.inf) for name in self.species])
+
     def number_of_species(self, name: str) -> int:
         """By its name or its common name."""
         common = {name_key(own): number for number, own in enumerate(self.common_names) if own}
@@ -124,7 +129,7 @@ class Detections:
     @cached_property
     def best_first(self) -> np.ndarray:
         """All the rows, from the highest score down."""
-        return np.argsort(-self.score, kind="stable")
+        return np.argsort(-self.score)
 
     @cached_property
     def _files_by_name(self) -> dict[str, list[int]]:

@@ -18,6 +18,7 @@ from mlsp.results.reviewed import UNREVIEWED, Reviewed
 from mlsp.scoring.calibration import score_positions
 
 _STRATA = 8
+_CANDIDATES_PER_VERDICT = 10
 _PART_SAMPLE = "sample of a part"
 
 
@@ -92,8 +93,13 @@ class _Best(Queue):
     """Each species' best at each site. Then the next best, wherever none has been confirmed."""
 
     def _ordered(self, best_first: np.ndarray) -> np.ndarray:
-        self.pair = self.found.kind * len(self.found.sites) + self.found.place
-        self.pairs = len(self.found.species) * len(self.found.sites)
+        found, record = self.found, self.found.record
+        if record and record.keeps_every_row and self.choice.min_score is None:
+            # Most rows are then no detections, and an absent species would never be finished.
+            self.is_chosen &= found.score >= found.scan_thresholds()[found.kind]
+            best_first = best_first[self.is_chosen[best_first]]
+        self.pair = found.kind * len(found.sites) + found.place
+        self.pairs = len(found.species) * len(found.sites)
         pairs = self.pair[best_first]
         self.is_sought = np.bincount(pairs, minlength=self.pairs) > 0
         order = best_first[np.argsort(_turns(pairs) * self.pairs + pairs)]
@@ -150,25 +156,29 @@ class _Teach(Queue):
     def _ordered(self, best_first: np.ndarray) -> np.ndarray:
         found = self.found
         # Earlier lessons must not use up a species' turns, and this one must survive a reload.
-        is_candidate = self.reviewed.outcome == UNREVIEWED
+        is_candidate = self.is_chosen & (self.reviewed.outcome == UNREVIEWED)
         is_candidate[self._own_verdicts()] = True
-        rows = best_first[is_candidate[best_first]]
         # Where the model hears a little of many species, it is seldom any of them.
-        windows = pd.factorize(found.file * 2**32 + np.rint(found.start * 100).astype(np.int64))[0]
-        scores, totals = found.score[rows], np.bincount(windows, found.score)[windows[rows]]
-        worth = scores * (1 - scores) / np.sqrt(totals + 1e-9)
+        windows = pd.factorize(np.rint(found.start * 100).astype(np.int64) * 2**24 + found.file)[0]
+        totals = np.bincount(windows, found.score)[windows]
+        worth = found.score * (1 - found.score) / np.sqrt(totals + 1e-9)
+        most = _CANDIDATES_PER_VERDICT * self._size()
+        parts = found.by_species(np.flatnonzero(is_candidate))
+        rows = np.concatenate([own[np.argsort(-worth[own])[:most]] for own in parts])
         # Each further window of one file teaches less, and so does each further one of a species.
-        kinds = found.kind[rows]
-        worth /= np.sqrt(_ranks(worth, pd.factorize(found.file[rows] * 2**32 + kinds)[0]))
+        worth, kinds = worth[rows], found.kind[rows]
+        worth /= np.sqrt(_ranks(worth, pd.factorize(kinds * 2**24 + found.file[rows])[0]))
         worth /= np.square(_ranks(worth, kinds))
-        return rows[np.argsort(-worth, kind="stable")]
+        return rows[np.argsort(-worth)]
+
+    def _size(self) -> int:
+        return self.choice.size or choices.TEACHING_VERDICTS
 
     def _waiting(
         self, is_open: np.ndarray, skipped: Collection[int]
     ) -> tuple[np.ndarray, int, int]:
         done = len(self._own_verdicts())
-        lacking = max((self.choice.size or choices.TEACHING_VERDICTS) - done, 0)
-        waiting = self.order[is_open[self.order]][:lacking]
+        waiting = self.order[is_open[self.order]][: max(self._size() - done, 0)]
         # The ear does better with one species at a time.
         return np.concatenate(self.found.by_species(waiting)), done, len(waiting)
 
@@ -186,7 +196,8 @@ def make_queue(reviewed: Reviewed, choice: Choice) -> Queue:
 
 def _turns(lines: np.ndarray) -> np.ndarray:
     """How many equal values stand before each."""
-    order = np.argsort(lines.astype(np.min_scalar_type(lines.max(initial=0))), kind="stable")
+    # A stable sort of the indices, several times as fast as numpy's own.
+    order = np.sort(lines.astype(np.int64) * 2**32 + np.arange(len(lines))) % 2**32
     counts, turns = np.bincount(lines), np.empty(len(lines), np.int64)
     turns[order] = np.arange(len(lines)) - np.repeat(counts.cumsum() - counts, counts)
     return turns
@@ -194,7 +205,7 @@ def _turns(lines: np.ndarray) -> np.ndarray:
 
 def _ranks(values: np.ndarray, lines: np.ndarray) -> np.ndarray:
     """Each value's place in its own line, from 1 for the highest."""
-    order, ranks = np.argsort(-values, kind="stable"), np.empty(len(values))
+    order, ranks = np.argsort(-values), np.empty(len(values))
     ranks[order] = 1 + _turns(lines[order])
     return ranks
 

@@ -122,9 +122,7 @@ def _calibration(found: Detections, named: PathLike | None) -> Thresholds | None
 
 def _rules(found: Detections, calibrated: Thresholds | None, confirmed_only: bool) -> pd.DataFrame:
     """Each species' threshold, and where it is from. With none, only the ear counts."""
-    record, thresholds = found.record, np.full(len(found.species), np.inf)
-    if record and not confirmed_only:
-        thresholds = np.array([record.thresholds.get(name, np.inf) for name in found.species])
+    record, thresholds = found.record, np.where(confirmed_only, np.inf, found.scan_thresholds())
     source = np.full(len(thresholds), "the scan", object)
     if calibrated:
         if strangers := calibrated.strangers(

@@ -44,6 +44,11 @@ def example_clip(file: Path, start: float, end: float, channel: int) -> Shown:
     return _shown(whole.around(middle, _EXAMPLE_SECONDS))
 
 
+def warm_up() -> None:
+    """Load what the first picture would wait for."""
+    _shown(Clip.from_samples(np.arange(1000), 8000))
+
+
 def _opened(file: Path, channel: int) -> Clip:
     if not file.is_file():
         raise MlspError(
@@ -68,4 +73,6 @@ def _shown(clip: Clip) -> Shown:
 
 
 def _shades(clip: Clip) -> np.ndarray:
-    return shades(with_less_noise(decibels(_SPECTROGRAM.of(clip))), _MOST_FRAMES)
+    """Noise is smoothed and kept pale, as its speckle hides faint calls and tires the eye."""
+    power = cv2.GaussianBlur(np.square(_SPECTROGRAM.of(clip)), (5, 3), 0)
+    return np.power(shades(with_less_noise(decibels(np.sqrt(power))), _MOST_FRAMES), 1.3)

@@ -31,10 +31,10 @@ class Examples:
     def __init__(self, desk: Desk, named: PathLike | None) -> None:
         self.desk, found = desk, desk.found
         if named is None:
-            self._title = "Training example"
+            self._title = "From training"
             examples = noted_examples(found.record.model_digest) if found.record else {}
         else:
-            self._title, examples = "Example", _read(named)
+            self._title, examples = "As given", _read(named)
         self._by_name = {name_key(name): own for name, own in examples.items()}
         if named is not None and not any(map(self._given, range(len(found.species)))):
             log.warning("%s has no example of %s.", named, some(found.species))

@@ -20,6 +20,7 @@ from mlsp.results.detections import Detections
 from mlsp.results.queues import Choice
 from mlsp.results.reviewed import Verdicts, usual_verdict_file
 from mlsp.reviewing.app import make_app
+from mlsp.reviewing.clips import warm_up
 from mlsp.reviewing.desk import Desk
 from mlsp.reviewing.examples import Examples
 from mlsp.survey.deployments import parse_day
@@ -139,6 +140,7 @@ def review(
     """
     if channel is not None and channel < 1:
         raise MlspError("Channels count from 1.")
+    threading.Thread(target=warm_up).start()  # While the table is read.
     found = Detections(detections, record=record, audio=audio, channel=channel)
     if not found.has_audio:
         raise MlspError(

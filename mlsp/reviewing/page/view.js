@@ -98,7 +98,7 @@ function drawHeading(state, row) {
   byId("name").textContent = byId("name").title = `${titleOf(state.overview.species[row.kind])}?`;
   byId("score").textContent = `Score ${row.score.toFixed(3)}`;
   const where = [row.site, row.date, `${clockOf(row.start)} into ${row.file}`];
-  byId("where").textContent = byId("where").title = where.filter(Boolean).join("  ·  ");
+  byId("where").textContent = byId("where").title = where.filter(Boolean).join(" · ");
   const by = row.said?.reviewer ? ` (${row.said.reviewer})` : "";
   byId("said").textContent = row.said ? `Marked ${wordsFor(row.said)}${by}` : "";
   byId("said").className = `mark ${row.said?.verdict ?? ""}`;
@@ -146,9 +146,9 @@ async function drawExample(state, row) {
     message = error.message;
   }
   if (exampleShown !== key) return;
-  byId("example-title").textContent = clip?.title ?? "Example";
   const [code, name] = state.overview.species[row.kind];
-  byId("example-name").textContent = clip ? `${name || code}  ·  ${clip.number} of ${clip.count}  ·  ${clip.file}` : "";
+  const about = clip ? [name || code, clip.title, `${clip.number} of ${clip.count}`, clip.file] : [];
+  byId("example-name").textContent = byId("example-name").title = about.join(" · ");
   byId("next-example").hidden = !clip;
   if (clip) examplePicture.show(clip, topHz);
   else examplePicture.say(message);

@@ -1,0 +1,91 @@
+"""How soon the review page shows clips of a table of a million detections, in a real browser.
+
+The rows are random, and their files are links to real soundscapes, as MP3 and as 48 kHz WAV.
+"""
+
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+from playwright.sync_api import Page, sync_playwright
+
+import mlsp
+from harness import header, real, row, scratch
+
+ROWS, FILES, SITES, SPECIES, WINDOWS = 1_000_000, 5_000, 50, 100, 90
+VERDICTS, SECONDS_TO_JUDGE = 100, 0.4
+# From a key to the frame in which another clip has been drawn.
+TIME_TO_NEXT = """() => new Promise((resolve) => {
+    const where = document.getElementById("where"), old = where.textContent;
+    const began = performance.now();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "n", bubbles: true}));
+    const look = () => where.textContent !== old && document.querySelector("#picture p").hidden
+        ? resolve(performance.now() - began) : requestAnimationFrame(look);
+    requestAnimationFrame(look);
+})"""
+
+
+def make_table(folder: Path, suffix: str) -> Path:
+    sources = sorted(real("soundscapes").glob("*.mp3"))
+    if suffix == ".wav":
+        for source in sources:
+            soundfile.write(
+                folder / f"{source.stem}.wav", mlsp.Clip(source).at(48_000).samples(), 48_000
+            )
+        sources = sorted(folder.glob("*.wav"))
+    names = np.array([f"season/site{n % SITES}/{n:05}{suffix}" for n in range(FILES)])
+    for number, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(sources[number % len(sources)])
+    random = np.random.default_rng(0)
+    cells = np.sort(random.choice(FILES * WINDOWS * SPECIES, ROWS, replace=False))
+    files, windows, species = np.unravel_index(cells, (FILES, WINDOWS, SPECIES))
+    times = np.datetime64("2024-05-01T00:00:00.000") + 1000 * (600 * files + 5 * windows)
+    rows = {
+        "file": names[files],
+        "start": 5.0 * windows,
+        "end": 5.0 * windows + 5,
+        "species": np.char.add("species", species.astype(str)),
+        "score": random.random(ROWS, np.float32),
+        "site": np.char.add("site", (files % SITES).astype(str)),
+        "time": np.char.add(times.astype(str), "-07:00"),
+    }
+    pd.DataFrame(rows).to_csv(folder / "found.csv", index=False)
+    return folder / "found.csv"
+
+
+def measure(page: Page, table: Path, queue: str) -> tuple[float, np.ndarray]:
+    """Seconds from starting the command to the first clip, and milliseconds to each next."""
+    command = [sys.executable, "-m", "mlsp", "review", table, "--queue", queue, "--no-browser"]
+    started = time.perf_counter()
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
+        page.goto(server.stdout.readline().split()[-1])
+        page.wait_for_function("() => !one.hidden && document.querySelector('#picture p').hidden")
+        first, nexts = time.perf_counter() - started, []
+        for _ in range(VERDICTS):
+            time.sleep(SECONDS_TO_JUDGE)
+            nexts.append(page.evaluate(TIME_TO_NEXT))
+        server.kill()
+    return first, np.array(nexts)
+
+
+if __name__ == "__main__":
+    header("Audio", "Queue", "First clip, s", "Next: median, ms", "Slowest, ms")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for suffix in (".wav", ".mp3"):
+            with scratch() as temporary:
+                table = make_table(temporary, suffix)
+                for queue in ("best", "sample", "teach"):
+                    page = browser.new_page(viewport={"width": 1280, "height": 720})
+                    first, nexts = measure(page, table, queue)
+                    page.close()
+                    cells = f"{first:.1f}", round(np.median(nexts)), round(nexts.max())
+                    row(suffix[1:].upper(), queue, *cells)
