@@ -3,6 +3,7 @@
 The rows are random, and their files are links to real soundscapes, as MP3 and as 48 kHz WAV.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -83,6 +84,7 @@ if __name__ == "__main__":
         for suffix in (".wav", ".mp3"):
             with scratch() as temporary:
                 table = make_table(temporary, suffix)
+                os.sync()  # Or the first verdicts would wait for all of that to reach the disk.
                 for queue in ("best", "sample", "teach"):
                     page = browser.new_page(viewport={"width": 1280, "height": 720})
                     first, nexts = measure(page, table, queue)

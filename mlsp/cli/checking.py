@@ -41,7 +41,8 @@ def review(
         ),
     ] = None,
     size: Annotated[
-        int | None, Option(help="Verdicts to aim at: 50 for each species, or 100 to teach.")
+        int | None,
+        Option(help="Verdicts to aim at, of each species in a sample, or in all to teach."),
     ] = None,
     species: Annotated[str | None, Option(help="Start narrowed to this species.")] = None,
     site: Annotated[str | None, Option(help="Start narrowed to this site.")] = None,

@@ -22,12 +22,14 @@ NOT_REACHED = "not reached"
 class Thresholds(NamedTuple):
     """A threshold for some species. It is infinite where no score was precise enough.
 
-    ``scores`` has the digests of the scores that they were set on, if the file says.
+    If the file says, ``scores`` has the digests of the scores that they were set on, and
+    ``sample_sizes`` how many verdicts each species needs in all.
     """
 
     path: Path
     by_species: dict[str, float]
     scores: frozenset[str]
+    sample_sizes: dict[str, float]
 
     def are_for(self, scores_digest: str) -> bool:
         return self.scores <= {scores_digest}
@@ -65,6 +67,7 @@ def read_thresholds(path: Path) -> Thresholds:
     values = table.numbers(table.required("threshold"), blank=np.nan)
     for row in np.flatnonzero((values < 0) | (values > 1)):
         table.error(int(row), f"the threshold is {values[row]:g}, not from 0 to 1")
+    sizes = table.numbers_if_any("sampled") + table.numbers_if_any("more")
     problems.report()
     is_unreached = [name_key(cell) == NOT_REACHED for cell in table.text(table.find("status"))]
     values[np.isnan(values) & np.array(is_unreached, bool)] = math.inf
@@ -72,4 +75,5 @@ def read_thresholds(path: Path) -> Thresholds:
     values = np.maximum(values * (1 - 1e-7), 1e-9)
     by_species = {name: v for name, v in zip(species, values, strict=True) if not np.isnan(v)}
     digests = {name_key(cell) for cell in table.text(table.find("scores"))} - {""}
-    return Thresholds(path, by_species, frozenset(digests))
+    needed = {name: size for name, size in zip(species, sizes, strict=True) if not np.isnan(size)}
+    return Thresholds(path, by_species, frozenset(digests), needed)

@@ -109,7 +109,10 @@ def standing(verdicts: Iterable[Verdict]) -> list[Verdict]:
     final: dict[object, Verdict] = {}
     for verdict in by_reviewer.values():
         if last[verdict.subject()] is verdict:
-            final |= {said.subject(): said for said in (verdict, *_named_instead(verdict))}
+            final[verdict.subject()] = verdict
+            for named in _named_instead(verdict):
+                if final.get(named.subject(), verdict).verdict != "right":
+                    final[named.subject()] = named
     return list(final.values())
 
 

@@ -45,7 +45,8 @@ def calibration_page(result: Calibration) -> Page:
 def summary_page(result: Summary) -> Page:
     tables = result.tables
     lists = tables["species-lists"]
-    commonest = lists.groupby("species")["detections"].sum().nlargest(_SPECIES_DRAWN).index
+    counts = lists[lists["species"].isin(result.histories)].groupby("species")["detections"].sum()
+    commonest = counts.nlargest(_SPECIES_DRAWN).index
     sections = [_listed("Species at each site", "", lists)]
     for name, key, title in (
         ("rates", "site", "Rates at each site"),

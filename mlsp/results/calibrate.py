@@ -14,23 +14,24 @@ from mlsp._plumbing import choices
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted
 from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp.data.calibrations import NOT_REACHED
 from mlsp.data.outputs import CALIBRATION, check_outputs, write_table
 from mlsp.results.detections import Detections
 from mlsp.results.reviewed import (
     RIGHT,
-    UNREVIEWED,
     Reviewed,
     Verdicts,
     read_verdict_files,
     usual_verdict_file,
     verdict_files,
 )
-from mlsp.scoring.calibration import Precisions, fit_curves, precisions, score_positions
+from mlsp.scoring.calibration import Judged, Precisions, fit_curves, precisions, score_positions
 
-CALIBRATED, TOO_FEW = "calibrated", "too few"
+CALIBRATED, TOO_FEW, TOO_RARE = "calibrated", "too few verdicts", "too few detections"
 _FEWEST_VERDICTS = 10
 _MARGIN = 0.1  # There are enough verdicts once the interval reaches no further below the estimate.
+_MOST_EXCESS = 2  # An estimate just short of what is wanted would ask for endless verdicts.
 _COLUMNS = (
     "species",
     "status",
@@ -131,20 +132,26 @@ def calibrate(
     paths = verdict_files(found.path, verdicts)
     check_outputs({CALIBRATION: output}, [*found.inputs(), *paths], force=force)
     reviewed = Reviewed(found, read_verdict_files(paths))
-    is_sampled = np.zeros(len(found), bool)
+    is_sampled, is_offered = np.zeros((2, len(found)), bool)
     is_sampled[reviewed.chosen_by(choices.SAMPLE_QUEUE, "")] = True
+    is_offered[list(reviewed.offered_by)] = True
+    is_right = reviewed.outcome == RIGHT
+    judged = Judged(reviewed.is_direct, is_right, is_sampled, is_offered & ~is_sampled)
     if not reviewed.by_row:
         where = " or ".join(map(str, paths or [usual_verdict_file(found.path)]))
         raise MlspError(
             f"There is no verdict on {found.path} in {where}. "
             f"Run: mlsp review {found.path} --queue sample"
         )
-    lines, curves = [], {}
-    for species, rows in zip(found.species, found.by_species(found.best_first), strict=True):
-        line, own = _species(found.score[rows], reviewed.outcome[rows], is_sampled[rows], precision)
-        lines.append({"species": species, **line})
-        if own:
-            curves[species] = own
+
+    def of_species(rows: np.ndarray) -> tuple[dict[str, object], SpeciesCurves | None]:
+        return _species(found.score[rows], Judged._make(flags[rows] for flags in judged), precision)
+
+    with workers():
+        fitted = parallel_map(of_species, found.by_species(found.best_first), "Calibrating")
+    by_name = dict(zip(found.species, fitted, strict=True))
+    lines = [{"species": name, **line} for name, (line, _) in by_name.items()]
+    curves = {name: own for name, (_, own) in by_name.items() if own}
     table = pd.DataFrame(lines, columns=_COLUMNS).astype({"kept": "Int64"})
     if any(found.common_names):
         table.insert(1, "common_name", found.common_names)
@@ -159,15 +166,15 @@ def calibrate(
 
 
 def _species(
-    scores: np.ndarray, outcomes: np.ndarray, is_sampled: np.ndarray, wanted: float
+    scores: np.ndarray, judged: Judged, wanted: float
 ) -> tuple[dict[str, object], SpeciesCurves | None]:
     """One species' line of the table, from all its rows, best first."""
-    is_known, is_right = outcomes != UNREVIEWED, outcomes == RIGHT
-    if is_known.all():  # However they were chosen, they are then no sample but the whole.
-        is_sampled = is_known
+    if (judged.is_sampled | judged.is_beside).all():  # However they were chosen, they are all.
+        judged = judged._replace(is_sampled=judged.is_known, is_beside=~judged.is_known)
+    is_known, is_right, is_sampled, _ = judged
     sampled, left = int(is_sampled.sum()), int((~is_known).sum())
     line: dict[str, object] = {
-        "status": TOO_FEW,
+        "status": TOO_FEW if left else TOO_RARE,
         "detections": len(scores),
         "sampled": sampled,
         "right": int(is_right[is_sampled].sum()),
@@ -177,23 +184,38 @@ def _species(
         return line, None
     random, positions = np.random.default_rng(0), score_positions(scores)
     curves = fit_curves(positions[is_sampled], is_right[is_sampled], random)
-    found = precisions(scores, curves, is_known, is_right, is_sampled, random)
+    found = precisions(scores, curves, judged, random)
     curve = _curve(found, curves.chances(positions[found.counts - 1]))
     reaching = curve[curve["precision"] >= wanted]
     if len(reaching):
         chosen = reaching.iloc[-1]
-        shortfall = (chosen["precision"] - chosen["precision_low"]) / _MARGIN
         line |= {name: chosen[name] for name in _COLUMNS if name in chosen}
         line |= {"kept": int(chosen["kept"]), **_threshold_interval(found, wanted)}
-        line["status"] = CALIBRATED if shortfall <= 1 else TOO_FEW
+        excess = (chosen["precision"] - chosen["precision_low"]) / _MARGIN
+        is_telling = scores >= chosen["threshold"]
     else:
         high, best = curve[["precision_high", "precision"]].to_numpy()[curve["precision"].argmax()]
-        shortfall = 0 if high < wanted else min((high - best) / (wanted - best), 2)
-        line["status"] = NOT_REACHED
-    # An interval narrows as the root of the sample.
-    line["more"] = min(math.ceil(sampled * max(shortfall**2 - 1, 0)), left)
+        excess = min((high - best) / (wanted - best), _MOST_EXCESS)
+        is_telling = positions >= 0.5
+    if excess <= 1:
+        line |= {"status": CALIBRATED if len(reaching) else NOT_REACHED, "more": 0}
+    else:
+        more = min(_more_verdicts(excess, is_sampled, is_telling, is_known), left)
+        line |= {"status": TOO_FEW if more else TOO_RARE, "more": more}
     sample = pd.DataFrame({"score": scores[is_sampled], "is_right": is_right[is_sampled]})
     return line, SpeciesCurves(curve, sample)
+
+
+def _more_verdicts(
+    excess: float, is_sampled: np.ndarray, is_telling: np.ndarray, is_known: np.ndarray
+) -> int:
+    """How much further the sample must go, for an interval that is ``excess`` times too wide.
+
+    It narrows as the root of the verdicts on the rows that tell, until those run out.
+    """
+    telling = max((is_sampled & is_telling).sum(), 1)
+    lacking = min(telling * (excess**2 - 1), (is_telling & ~is_known).sum())
+    return math.ceil(lacking * is_sampled.sum() / telling)
 
 
 def _curve(found: Precisions, chances: np.ndarray) -> pd.DataFrame:
@@ -229,18 +251,22 @@ def _notes(reviewed: Reviewed, table: pd.DataFrame) -> list[str]:
         )
     if others := len(reviewed.by_row) - int(table["sampled"].sum()):
         notes.append(
-            f"Not of the sample, so speaking only for their own rows: {counted(others, 'verdict')} "
-            "from other queues, from a narrowed sample, or on another model's scores."
+            f"These do not shape the curves: {counted(others, 'verdict')} from other queues, from "
+            "a narrowed sample, or on another model's scores."
         )
     if (table["kept"] == table["detections"]).any():
         notes.append(
             "Where every detection is kept, a lower threshold may do. To find out, scan with a "
             "lower --min-score and review a sample of that."
         )
-    if table["more"].any():
-        size = int((table["sampled"] + table["more"])[table["more"] > 0].max())
+    if (table["status"] == TOO_RARE).any():
         notes.append(
-            f"For the verdicts that are lacking, run: mlsp review {reviewed.detections.path} "
-            f"--queue sample --size {size}"
+            "With too few detections, all that matter have a verdict. A surer threshold needs "
+            "more audio."
+        )
+    if lacking := int(table["more"].sum()):
+        notes.append(
+            f"For about {counted(lacking, 'more verdict')}, run: "
+            f"mlsp review {reviewed.detections.path} --queue sample"
         )
     return notes

@@ -99,13 +99,16 @@ class Effort:
         self.sites = sorted(set(files["site"]), key=natural_order)
         found = self._in_slots(counted)
         self.outside = len(counted) - len(found)
-        self.species = sorted({*record.always_shown, *found["species"]}, key=natural_order)
+        # Of one that only the reviewer knows, nothing says how often it was missed.
+        sought = {*record.always_shown, *(set(found["species"]) & set(record.thresholds))}
+        self.species = sorted(sought, key=natural_order)
         names = pd.Index(self.species, name="species")
         self._is_surveyed = np.array([names.isin(survey) for survey in record.surveys])
         found["column"] = names.get_indexer(pd.Index(found["species"]))
         if record.keeps_every_row:  # It then has rows for what could not be found.
-            surveys = self.slots["survey"].to_numpy()[found["slot"]]
-            found = found[found["by_ear"] | self._is_surveyed[surveys, found["column"]]]
+            unheard = found[~found["by_ear"]]
+            surveys = self.slots["survey"].to_numpy()[unheard["slot"]]
+            found = found.drop(unheard.index[~self._is_surveyed[surveys, unheard["column"]]])
         self.found = found.assign(site=self.slots["site"].to_numpy()[found["slot"]])
 
     def totals(self, keys: pd.DataFrame) -> Totals:
@@ -117,8 +120,9 @@ class Effort:
             (slots["seconds"] / 3600, (numbers[numbers >= 0], slots["survey"])),
             shape=(len(index), len(self._is_surveyed)),
         )
-        counts, rows = np.zeros((len(index), len(self.species)), int), numbers[self.found["slot"]]
-        np.add.at(counts, (rows[rows >= 0], self.found["column"][rows >= 0]), 1)
+        cells = np.array([numbers[self.found["slot"]], self.found["column"]])
+        counts = np.zeros((len(index), len(self.species)), int)
+        np.add.at(counts, tuple(cells[:, (cells >= 0).all(axis=0)]), 1)
         species = pd.Index(self.species, name="species")
         hours = by_survey @ self._is_surveyed.astype(float)
         return Totals(pd.DataFrame(hours, index, species), pd.DataFrame(counts, index, species))

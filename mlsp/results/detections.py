@@ -16,6 +16,7 @@ import numpy as np
 
 from mlsp._plumbing.errors import MlspError, counted, some, suggestion
 from mlsp._plumbing.files import PathLike, real_path, record_path, sampled_digest
+from mlsp.data.calibrations import Thresholds, read_thresholds, usual_calibration_file
 from mlsp.data.events import ALL_CHANNELS, BOX_COLUMNS
 from mlsp.data.names import find_path, name_key, portable_path
 from mlsp.data.scan_record import ScanRecord, read_record
@@ -85,6 +86,16 @@ class Detections:
                 return number
         copies = [number for number in alike if digest and self.digest(number) == digest]
         return copies[0] if len(copies) == 1 else None
+
+    def usual_calibration(self) -> Thresholds | None:
+        """The one that ``calibrate`` left beside the table, unless it is an earlier scan's."""
+        if not (path := usual_calibration_file(self.path)).is_file():
+            return None
+        thresholds = read_thresholds(path)
+        if self.record and not thresholds.are_for(self.record.scores_digest):
+            log.warning("%s is for an earlier scan's scores, and is not used.", path)
+            return None
+        return thresholds
 
     def scan_thresholds(self) -> np.ndarray:
         """For each species. It is infinite if the scan had none, or left no record."""

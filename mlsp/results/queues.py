@@ -58,17 +58,18 @@ class Queue:
         return self.choice.queue
 
     def offer(self, count: int, skipped: Collection[int] = ()) -> Offer:
-        is_open = self.reviewed.outcome == UNREVIEWED
+        is_open = self._is_open()
         is_open[list(skipped)] = False
-        waiting, done, left = self._waiting(is_open, skipped)
-        return Offer(waiting[:count].tolist(), int(done), int(left))
+        waiting, done, left = self._waiting(is_open)
+        return Offer(waiting[:count].tolist(), done, left)
+
+    def _is_open(self) -> np.ndarray:
+        return np.asarray(self.reviewed.outcome == UNREVIEWED)
 
     def _ordered(self, best_first: np.ndarray) -> np.ndarray:
         return np.concatenate(self.found.by_species(best_first))
 
-    def _waiting(
-        self, is_open: np.ndarray, skipped: Collection[int]
-    ) -> tuple[np.ndarray, int, int]:
+    def _waiting(self, is_open: np.ndarray) -> tuple[np.ndarray, int, int]:
         waiting = self.order[is_open[self.order]]
         return waiting, int(self.is_chosen[list(self.reviewed.by_row)].sum()), len(waiting)
 
@@ -78,15 +79,13 @@ class Queue:
 
 
 class _Reviewed(Queue):
-    """Those that have a verdict, to look at again. One that was looked at is skipped."""
+    """Those that have a verdict, to look at again. The page skips those that it has shown."""
 
-    def _waiting(
-        self, is_open: np.ndarray, skipped: Collection[int]
-    ) -> tuple[np.ndarray, int, int]:
-        is_waiting = self.reviewed.outcome != UNREVIEWED
-        is_waiting[list(skipped)] = False
-        waiting = self.order[is_waiting[self.order]]
-        return waiting, len(skipped), len(waiting)
+    def offer(self, count: int, skipped: Collection[int] = ()) -> Offer:
+        return super().offer(count, skipped)._replace(done=len(skipped))
+
+    def _is_open(self) -> np.ndarray:
+        return ~super()._is_open()
 
 
 class _Best(Queue):
@@ -106,9 +105,7 @@ class _Best(Queue):
         self.pair_in_order = self.pair[order]
         return order
 
-    def _waiting(
-        self, is_open: np.ndarray, skipped: Collection[int]
-    ) -> tuple[np.ndarray, int, int]:
+    def _waiting(self, is_open: np.ndarray) -> tuple[np.ndarray, int, int]:
         found, is_confirmed = self.found, np.zeros(self.pairs, bool)
         for file, verdict in self.reviewed.confirmed():
             kind, place = found.kind_of.get(name_key(verdict.species)), found.place_of_file[file]
@@ -127,9 +124,17 @@ class _Sample(Queue):
         """One site's or one month's sample says nothing sure of the whole table."""
         return choices.SAMPLE_QUEUE if self._is_whole else _PART_SAMPLE
 
+    def _is_open(self) -> np.ndarray:
+        """Being named in place of another species happens only to right ones, and would skew it."""
+        return ~self.reviewed.is_direct
+
     def _ordered(self, best_first: np.ndarray) -> np.ndarray:
         unplaced = replace(self.choice, site=None, first_day=None, last_day=None)
         self._is_whole = _chosen(self.found, unplaced).sum() == len(best_first)
+        calibration = self.found.usual_calibration()
+        needed = calibration.sample_sizes if calibration else {}
+        sizes = (needed.get(name, choices.SAMPLE_OF_EACH) for name in self.found.species)
+        self.sizes = np.array([self.choice.size or size for size in sizes], int)
         self.samples = []
         for kind, rows in enumerate(self.found.by_species(best_first)):
             random = np.random.default_rng(kind)
@@ -139,11 +144,9 @@ class _Sample(Queue):
             self.samples.append(rows[shuffled[np.argsort(turns)]])
         return best_first
 
-    def _waiting(
-        self, is_open: np.ndarray, skipped: Collection[int]
-    ) -> tuple[np.ndarray, int, int]:
+    def _waiting(self, is_open: np.ndarray) -> tuple[np.ndarray, int, int]:
         done = np.bincount(self.found.kind[self._own_verdicts()], minlength=len(self.samples))
-        lacking = np.maximum((self.choice.size or choices.SAMPLE_OF_EACH) - done, 0)
+        lacking = np.maximum(self.sizes - done, 0)
         parts = [
             rows[is_open[rows]][:most] for rows, most in zip(self.samples, lacking, strict=True)
         ]
@@ -174,9 +177,7 @@ class _Teach(Queue):
     def _size(self) -> int:
         return self.choice.size or choices.TEACHING_VERDICTS
 
-    def _waiting(
-        self, is_open: np.ndarray, skipped: Collection[int]
-    ) -> tuple[np.ndarray, int, int]:
+    def _waiting(self, is_open: np.ndarray) -> tuple[np.ndarray, int, int]:
         done = len(self._own_verdicts())
         waiting = self.order[is_open[self.order]][: max(self._size() - done, 0)]
         # The ear does better with one species at a time.

@@ -17,7 +17,7 @@ from mlsp.data import keys
 from mlsp.data.names import name_key
 from mlsp.data.problems import Problems
 from mlsp.data.table import read_table
-from mlsp.data.verdict_log import Verdict, logged_verdicts, standing
+from mlsp.data.verdict_log import NAMED_INSTEAD, Verdict, logged_verdicts, standing
 from mlsp.data.verdicts import verdict_column
 from mlsp.results.detections import Detections
 
@@ -58,13 +58,14 @@ def read_verdict_files(paths: Iterable[Path]) -> list[Verdict]:
 class Reviewed:
     """``outcome`` has each row's, and ``by_row`` the verdict behind it.
 
-    ``standing`` has each file's verdicts, with those that match no row. ``offered_by`` has the
-    queue of each row that was judged at the very score that it has here.
+    ``standing`` has each file's verdicts, with those that match no row. A row ``is_direct``
+    if it was itself judged, and ``offered_by`` has its queue if that was at the score it has here.
     """
 
     def __init__(self, detections: Detections, verdicts: Iterable[Verdict]) -> None:
         self.detections = detections
         self.outcome = np.zeros(len(detections), np.int8)
+        self.is_direct = np.zeros(len(detections), bool)
         self.by_row: dict[int, Verdict] = {}
         self.standing: dict[int, list[Verdict]] = {}
         self._history: dict[int, list[Verdict]] = defaultdict(list)
@@ -114,7 +115,7 @@ class Reviewed:
     def _match(self, rows: np.ndarray, verdicts: list[Verdict]) -> None:
         """For one species in one file. A verdict on the very row outranks one that carries over."""
         for row in rows[self.outcome[rows] != UNREVIEWED].tolist():
-            self.outcome[row] = UNREVIEWED
+            self.outcome[row], self.is_direct[row] = UNREVIEWED, False
             del self.by_row[row]
             self.offered_by.pop(row, None)
         starts, ends = self.detections.start[rows], self.detections.end[rows]
@@ -132,8 +133,9 @@ class Reviewed:
         for row, verdict in (carried | exact).items():
             self.outcome[row], self.by_row[row] = _OUTCOMES[verdict.verdict], verdict
         for row, verdict in exact.items():
+            self.is_direct[row] = verdict.queue != NAMED_INSTEAD
             is_rescored = abs(verdict.score - self.detections.score[row]) > _SAME_SCORE
-            if not is_rescored:
+            if self.is_direct[row] and not is_rescored:
                 self.offered_by[row] = verdict.queue
 
 

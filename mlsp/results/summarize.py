@@ -10,7 +10,7 @@ import pandas as pd
 
 from mlsp._plumbing.errors import MlspError, counted, some
 from mlsp._plumbing.files import PathLike
-from mlsp.data.calibrations import Thresholds, read_thresholds, usual_calibration_file
+from mlsp.data.calibrations import Thresholds, read_thresholds
 from mlsp.data.names import natural_order
 from mlsp.results import activity
 from mlsp.results.counting import NO_SITE, Effort, counted_detections
@@ -85,7 +85,11 @@ def summarize(
     found = Detections(detections, record=record)
     paths = verdict_files(found.path, verdicts)
     reviewed = Reviewed(found, read_verdict_files(paths))
-    calibrated = None if confirmed_only else _calibration(found, calibration)
+    calibrated = None
+    if not confirmed_only:
+        calibrated = (
+            read_thresholds(Path(calibration)) if calibration else found.usual_calibration()
+        )
     rules = _rules(found, calibrated, confirmed_only)
     rows = counted_detections(reviewed, rules["threshold"].to_numpy())
     tables, histories, effort = {}, {}, None
@@ -106,18 +110,6 @@ def summarize(
     if output is not None:
         summary.write(output, force=force)
     return summary
-
-
-def _calibration(found: Detections, named: PathLike | None) -> Thresholds | None:
-    if named is not None:
-        return read_thresholds(Path(named))
-    if not (usual := usual_calibration_file(found.path)).is_file():
-        return None
-    thresholds = read_thresholds(usual)
-    if found.record and not thresholds.are_for(found.record.scores_digest):
-        log.warning("%s is for an earlier scan's scores, and is not used. Calibrate again.", usual)
-        return None
-    return thresholds
 
 
 def _rules(found: Detections, calibrated: Thresholds | None, confirmed_only: bool) -> pd.DataFrame:
@@ -209,10 +201,10 @@ def _notes(
 ) -> list[str]:
     found, by_ear = reviewed.detections, rows["verdict"][rows["by_ear"]]
     reviewers = sorted({verdict.reviewer for verdict in by_ear} - {""})
+    listeners = f" ({some(reviewers)})" if reviewers else ""
     notes = [
-        f"{counted(len(rows), 'detection')} of {rows['species'].nunique():,} species, of which "
-        f"{len(by_ear):,} of {rows['species'][by_ear.index].nunique():,} were {_BY_EAR}"
-        + (f" ({some(reviewers)})." if reviewers else ".")
+        f"{counted(len(rows), 'detection')} of {rows['species'].nunique():,} species. Confirmed by "
+        f"ear{listeners}: {len(by_ear):,}, of {rows['species'][by_ear.index].nunique():,} species."
     ]
     if effort is None or found.record is None:
         return [

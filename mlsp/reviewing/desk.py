@@ -17,8 +17,9 @@ from pydantic import BaseModel, Field
 from mlsp._plumbing import cache, choices
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import path_from, real_path, stamp
+from mlsp.data.calibrations import usual_calibration_file
 from mlsp.data.names import name_key, tidy
-from mlsp.data.verdict_log import NAMED_INSTEAD, Answer, Verdict
+from mlsp.data.verdict_log import Answer, Verdict
 from mlsp.results.detections import Detections
 from mlsp.results.queues import Choice, Queue, make_queue
 from mlsp.results.reviewed import Reviewed, read_verdict_files
@@ -71,7 +72,7 @@ class Desk:
             ),
             "sites": [site for site in found.sites if site],
             "days": days[:1] + days[-1:],
-            "sizes": {"sample": choices.SAMPLE_OF_EACH, "teach": choices.TEACHING_VERDICTS},
+            "sizes": {"sample": "auto", "teach": choices.TEACHING_VERDICTS},
             "choice": {key: str(v) for key, v in asdict(self.first).items() if v is not None},
         }
 
@@ -116,10 +117,11 @@ class Desk:
         self._seen = stamps
 
     def _stamps(self) -> list[tuple[int, int, int]]:
-        return [stamp(path) if path.exists() else (0, 0, 0) for path in self.paths]
+        paths = [*self.paths, usual_calibration_file(self.found.path)]
+        return [stamp(path) if path.exists() else (0, 0, 0) for path in paths]
 
     def _catch_up(self) -> None:
-        """Another server or an editor may have written to the files."""
+        """Another server, an editor or ``calibrate`` may have written to the files."""
         if self._stamps() != self._seen:
             self._read()
 
@@ -184,11 +186,10 @@ class Desk:
 
     def _described_verdict(self, row: int, verdict: Verdict) -> Json:
         """``is_own`` if a new verdict would take its place, so that undoing must say it again."""
-        is_on_row = math.isclose(verdict.start, self.found.start[row], abs_tol=5e-4)
         is_by_reviewer = name_key(verdict.reviewer) == name_key(self.reviewer)
         return {
             "verdict": verdict.verdict,
             "instead": verdict.instead,
             "reviewer": verdict.reviewer,
-            "is_own": is_on_row and is_by_reviewer and verdict.queue != NAMED_INSTEAD,
+            "is_own": is_by_reviewer and bool(self.reviewed.is_direct[row]),
         }

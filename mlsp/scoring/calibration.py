@@ -85,18 +85,26 @@ def fit_curves(positions: np.ndarray, is_right: np.ndarray, random: np.random.Ge
     return Curves(_log_odds(random.choice(proposals, _DRAWS, p=shares / shares.sum())))
 
 
+class Judged(NamedTuple):
+    """For each row. One that ``is_beside`` the sample was offered by another queue.
+
+    A known row that is neither was judged at another model's score, and may have taught this one.
+    """
+
+    is_known: np.ndarray
+    is_right: np.ndarray
+    is_sampled: np.ndarray
+    is_beside: np.ndarray
+
+
 def precisions(
-    scores: np.ndarray,
-    curves: Curves,
-    is_known: np.ndarray,
-    is_right: np.ndarray,
-    is_sampled: np.ndarray,
-    random: np.random.Generator,
+    scores: np.ndarray, curves: Curves, judged: Judged, random: np.random.Generator
 ) -> Precisions:
     """For all of a species' rows, from the highest score down.
 
-    A row that is known but was not sampled counts as what it is, since the curve is of the others.
+    A row that is beside the sample counts as what it is, since the curve is of the others.
     """
+    is_known, is_right, _, is_beside = judged
     positions = score_positions(scores)
     bands = np.floor(positions * _MOST_CUTS)
     ends = np.append(np.flatnonzero(np.diff(bands)) + 1, len(scores))
@@ -106,7 +114,6 @@ def precisions(
         return np.add.reduceat(is_counted.astype(int), firsts)
 
     chances = curves.chances(np.add.reduceat(positions, firsts) / (ends - firsts))
-    is_beside = is_known & ~is_sampled
     expected = count(is_beside & is_right) + count(~is_beside) * chances
     actual = count(is_known & is_right) + random.binomial(count(~is_known), chances)
     shares = (rights.cumsum(axis=1) / ends for rights in (expected, actual))

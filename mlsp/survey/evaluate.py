@@ -132,7 +132,9 @@ def evaluate(
     if older is None:
         truth = _truth(dataset, list(columns), [detector])
         return _evaluated(detector, dataset, truth, columns, annotated, jobs)
-    in_older = {name_key(name): at for name, at in _columns(older, dataset).items()}
+    in_older = {
+        name_key(name): at for name, at in _columns(older, dataset, "The older model").items()
+    }
     columns = {name: at for name, at in columns.items() if name_key(name) in in_older}
     if not columns:
         raise MlspError("The two models have no species in common, so cannot be compared.")
@@ -209,7 +211,7 @@ def _calls_found(
     return found.assign(species=found["species"].map(codes))
 
 
-def _columns(detector: Detector, dataset: Dataset) -> dict[str, int]:
+def _columns(detector: Detector, dataset: Dataset, title: str = "The model") -> dict[str, int]:
     """The species to score, each with the number of its score."""
     if isinstance(detector, NetworkModel):
         columns, advice = detector.numbers_of(dataset), f" {_NAMING}"
@@ -220,7 +222,8 @@ def _columns(detector: Detector, dataset: Dataset) -> dict[str, int]:
     named, known = dataset.all_labels().any(), set(map(name_key, columns))
     if unknown := [name for name in named.index[named] if name_key(name) not in known]:
         log.warning(
-            "The model does not know these species, which are left out: %s.%s",
+            "%s does not know these species, which are left out: %s.%s",
+            title,
             some(unknown),
             advice,
         )

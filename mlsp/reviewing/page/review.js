@@ -111,11 +111,11 @@ const actions = {
   saveScreen() {
     if (!state.isGrid || !current()) return;
     const rows = onScreen(state).filter((_, place) => isSeen(place));
-    const said = rows.filter(({ row, said: old }) => !old || state.marks.has(row));
+    const said = rows.filter(({ row }) => state.choice.queue !== "reviewed" || state.marks.has(row));
     const hasAll = onScreen(state).every((_, place) => isSeen(place) || pictureAt(state, place).hasFailed);
     if (!hasAll) return tell("Not saved yet, as some pictures are still loading.");
     if (!said.length) return actions.skip();
-    return save(said.map(({ row }) => state.marks.get(row) ?? { row, verdict: "right" }));
+    return save(said.map(({ row, said: old }) => state.marks.get(row) ?? { verdict: "right", ...old, row }));
   },
   async skip() {
     const skipped = [...state.skipped, ...onScreen(state).map(({ row }) => row)];

@@ -16,7 +16,7 @@ const PURPOSES = {
 const OF_A_PART = "A sample of some sites or days cannot set thresholds. Widen it to calibrate.";
 const NEXT_STEPS = {
   best: ["Every species is confirmed at each of its sites, or has nothing left there.", "summarize"],
-  sample: ["Now set thresholds, or raise the number to sample.", "calibrate"],
+  sample: ["Now set thresholds. If that asks for more verdicts, they will be here.", "calibrate"],
   teach: ["Now train on your labels and these verdicts, or raise the number.", "train"],
 };
 
