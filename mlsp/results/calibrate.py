@@ -129,6 +129,7 @@ def calibrate(
     if not 0 < precision < 1:
         raise MlspError(f"precision must be between 0 and 1, such as 0.9, not {precision:g}.")
     found = Detections(detections, record=record)
+    found.refuse_if_empty()
     paths = verdict_files(found.path, verdicts)
     check_outputs({CALIBRATION: output}, [*found.inputs(), *paths], force=force)
     reviewed = Reviewed(found, read_verdict_files(paths))

@@ -54,6 +54,8 @@ class Detections:
         )
         self.record_path = Path(record) if record else record_path(self.path)
         self.record = self._record() if record or self.record_path.is_file() else None
+        if not self.record:
+            self.refuse_if_empty()
         scanned = self.record.files if self.record else []
         self._digests = {portable_path(file.name): file.audio for file in scanned}
         self.files += sorted(self._digests.keys() - set(self.files))
@@ -63,6 +65,13 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def refuse_if_empty(self) -> None:
+        if not len(self):
+            raise MlspError(
+                f"{self.path} has no detections. To see what came closest, scan with a lower "
+                "--min-score."
+            )
 
     def inputs(self) -> list[Path]:
         return [self.path, self.record_path]
@@ -135,7 +144,7 @@ class Detections:
         """Some rows, split by their species, in order within each."""
         kinds = self.kind[rows].astype(np.min_scalar_type(len(self.species)))
         counts = np.bincount(kinds, minlength=len(self.species))
-        return np.split(rows[np.argsort(kinds, kind="stable")], counts.cumsum()[:-1])
+        return np.split(rows[np.argsort(kinds, kind="stable")], counts.cumsum())[:-1]
 
     @cached_property
     def best_first(self) -> np.ndarray:

@@ -49,14 +49,15 @@ def occasions_of(effort: Effort, days: int) -> tuple[pd.Series, pd.DataFrame]:
     A recording with no clock is an occasion of its own at its site, after those with dates.
     """
     slots = effort.slots
-    dates = pd.to_datetime(slots["date"])
-    periods = (dates - dates.min()).dt.days // days
-    dated = periods.rank(method="dense")
+    dates = slots["date"].astype("datetime64[s]")
+    elapsed = (dates - np.fmin.reduce(dates.to_numpy())).dt.days
+    starts = dates - pd.to_timedelta(elapsed % days, "D")
+    dated = starts.rank(method="dense")
     undated = (
         slots[dates.isna()].groupby("site")["name"].transform(lambda n: pd.factorize(n)[0] + 1)
     )
-    numbers = dated.fillna(undated + periods.nunique()).astype(int)
-    firsts = dates.min() + pd.to_timedelta(periods.groupby(numbers).first() * days, "D")
+    numbers = dated.fillna(undated + starts.nunique()).astype(int)
+    firsts = starts.groupby(numbers).first()
     table = pd.DataFrame({"first_day": firsts, "last_day": firsts + pd.Timedelta(days=days - 1)})
     return numbers, table.rename_axis("occasion")
 
@@ -69,7 +70,7 @@ def histories_of(effort: Effort, numbers: pd.Series, dates: pd.DataFrame) -> dic
     all_hours, all_counts = (own.reindex(every_cell, fill_value=0) for own in totals)
     positions = effort.slots.groupby("site")[["latitude", "longitude"]].first().reindex(sites)
     positions = positions.dropna(axis="columns", how="all")
-    days = dates["first_day"].dt.dayofyear.to_numpy(float)
+    days = dates["first_day"].dt.day_of_year.to_numpy(float)
 
     def frame(values: pd.Series | np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(np.reshape(np.asarray(values), (len(sites), -1)), sites, dates.index)

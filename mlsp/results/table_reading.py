@@ -46,10 +46,6 @@ def read_rows(path: Path) -> tuple[pd.DataFrame, Table | None]:
     if rows is None:
         table = read_table(path, keys.FILE, Problems())
         rows = _as_anyone_saved_it(table)
-    if rows.empty:
-        raise MlspError(
-            f"{path} has no detections. To see what came closest, scan with a lower --min-score."
-        )
     rows["file"] = _renamed(rows["file"], lambda names: list(map(portable_path, names)))
     for name in ("species", "site"):
         rows[name] = _renamed(rows[name], unify)

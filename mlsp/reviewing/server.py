@@ -142,6 +142,7 @@ def review(
         raise MlspError("Channels count from 1.")
     threading.Thread(target=warm_up).start()  # While the table is read.
     found = Detections(detections, record=record, audio=audio, channel=channel)
+    found.refuse_if_empty()
     if not found.has_audio:
         raise MlspError(
             f"The audio that {found.path} names is not there: there is no {found.audio(0)}. "
