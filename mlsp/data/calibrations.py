@@ -64,7 +64,8 @@ def read_thresholds(path: Path) -> Thresholds:
     table.check_widths()
     species = [without_apostrophe(cell) for cell in table.text(table.required("species"))]
     table.check_unique([name_key(name) for name in species], "species")
-    values = table.numbers(table.required("threshold"), blank=np.nan)
+    table.required("threshold")
+    values = table.numbers_if_any("threshold")
     for row in np.flatnonzero((values < 0) | (values > 1)):
         table.error(int(row), f"the threshold is {values[row]:g}, not from 0 to 1")
     sizes = table.numbers_if_any("sampled") + table.numbers_if_any("more")
@@ -74,6 +75,6 @@ def read_thresholds(path: Path) -> Thresholds:
     # A table's digits may be a hair above the score itself. Silence scores 0, and is never found.
     values = np.maximum(values * (1 - 1e-7), 1e-9)
     by_species = {name: v for name, v in zip(species, values, strict=True) if not np.isnan(v)}
-    digests = {name_key(cell) for cell in table.text(table.find("scores"))} - {""}
+    digests = {name_key(cell) for cell in table.text(table.find("scores"))} - {"", "na"}
     needed = {name: size for name, size in zip(species, sizes, strict=True) if not np.isnan(size)}
     return Thresholds(path, by_species, frozenset(digests), needed)

@@ -25,6 +25,7 @@ from mlsp.data.text import check_size, escape_stray_quotes, read_text
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
 _DELIMITERS = ",;\t|"
 _DITTO = frozenset(('"', '""', "''", '-"-', "〃", "“", "”", "„", "ditto", "Ditto"))
+_NOT_AVAILABLE = ("NA", "N/A", "NAN")
 _ROWS_ABOVE_HEADER = 50
 _NAMES_OFFERED = 8
 _BYTES_RANKED = 2**20
@@ -85,9 +86,12 @@ class Table:
         return values
 
     def numbers_if_any(self, *names: str) -> np.ndarray:
-        """An optional column as floats, with NaN for what is not there."""
+        """An optional column as floats, with NaN for what is not there, or is NA as R writes it."""
         if (column := self.find(*names)) is None:
             return np.full(len(self.rows), np.nan)
+        for row in self.rows:
+            if row[column].upper() in _NOT_AVAILABLE:
+                row[column] = ""
         return self.numbers(column, blank=np.nan)
 
     def is_numeric(self, column: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import math
 import os
@@ -49,6 +50,14 @@ class Verdict(NamedTuple):
     audio: str = ""
     source: str = ""
 
+    def when(self) -> datetime.datetime | None:
+        """Its time, unless that is missing or has lost its zone."""
+        try:
+            time = datetime.datetime.fromisoformat(self.time)
+        except ValueError:
+            return None
+        return time if time.tzinfo else None
+
     def subject(self) -> tuple[Path, int, float, float, str]:
         """What it is about."""
         span = round(self.start, 3), round(self.end, 3)
@@ -84,8 +93,10 @@ def logged_verdicts(table: Table) -> list[Verdict]:
         "high_hz": table.numbers_if_any(*keys.HIGH_HZ).tolist(),
         "channel": np.nan_to_num(table.numbers_if_any("channel")).astype(int).tolist(),
         "source": [f"{table.path}, line {line}" for line in table.lines],
-        **{name: _texts(table, table.find(name)) for name in _TEXT_COLUMNS},
+        **{name: _texts_if_any(table, name) for name in _TEXT_COLUMNS},
     }
+    if not is_verdict_log(table):  # Its times are the recordings'.
+        columns["time"] = [""] * len(files)
     for row, (file, name, start, end) in enumerate(zip(files, species, starts, ends, strict=True)):
         if not (file and name):
             table.error(row, f"the verdict names no {'species' if file else 'file'}")
@@ -100,7 +111,7 @@ def standing(verdicts: Iterable[Verdict]) -> list[Verdict]:
     ``undone`` takes back only its own reviewer's verdict, so another's may stand again.
     """
     by_reviewer: dict[object, Verdict] = {}
-    for verdict in verdicts:
+    for verdict in _by_time(verdicts):
         key = verdict.subject(), name_key(verdict.reviewer)
         by_reviewer.pop(key, None)
         if verdict.verdict != "undone":
@@ -114,6 +125,15 @@ def standing(verdicts: Iterable[Verdict]) -> list[Verdict]:
                 if final.get(named.subject(), verdict).verdict != "right":
                     final[named.subject()] = named
     return list(final.values())
+
+
+def _by_time(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """A spreadsheet may have sorted the rows. One with no time stays after the row above it."""
+    timed, seconds = [], -math.inf
+    for verdict in verdicts:
+        seconds = time.timestamp() if (time := verdict.when()) else seconds
+        timed.append((seconds, verdict))
+    return [verdict for _, verdict in sorted(timed, key=lambda pair: pair[0])]
 
 
 def _named_instead(verdict: Verdict) -> list[Verdict]:
@@ -140,6 +160,11 @@ def _answer(table: Table, row: int, cell: str) -> Answer | None:
 
 def _texts(table: Table, column: int | None) -> list[str]:
     return [without_apostrophe(cell) for cell in table.text(column)]
+
+
+def _texts_if_any(table: Table, name: str) -> list[str]:
+    """R saves an empty column as NA."""
+    return ["" if cell == "NA" else cell for cell in _texts(table, table.find(name))]
 
 
 def _located(typed: str, folder: Path) -> Path:

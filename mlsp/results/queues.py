@@ -59,8 +59,10 @@ class Queue:
 
     def offer(self, count: int, skipped: Collection[int] = ()) -> Offer:
         is_open = self._is_open()
-        is_open[list(skipped)] = False
         waiting, done, left = self._waiting(is_open)
+        if skipped:  # They are neither done nor left.
+            is_open[list(skipped)] = False
+            waiting, _, left = self._waiting(is_open)
         return Offer(waiting[:count].tolist(), done, left)
 
     def _is_open(self) -> np.ndarray:

@@ -20,7 +20,7 @@ from mlsp.data.text import check_size, read_text
 from mlsp.data.verdicts import SCORE, verdict_column
 from mlsp.data.writing import without_apostrophe
 
-_DATE = "S10"  # The start of a time, which is far quicker to read than all of it.
+_TIME = "S16"  # A time as far as its minute, which is far quicker to read than all of it.
 _OWN_COLUMNS: dict[str, Any] = {
     "file": "category",
     "start": float,
@@ -30,7 +30,7 @@ _OWN_COLUMNS: dict[str, Any] = {
     "low_hz": float,
     "high_hz": float,
     "site": "category",
-    "time": _DATE,
+    "time": _TIME,
     "common_name": "category",
 }
 _NEEDED = {"file", "start", "end", "species", "score"}
@@ -40,7 +40,7 @@ _SPECIES = (*keys.SPECIES, "scientific name", "common name")
 def read_rows(path: Path) -> tuple[pd.DataFrame, Table | None]:
     """The rows, and the table itself if someone has added a column of verdicts to it.
 
-    Names are categories, in natural order. ``date`` is empty where there is no clock.
+    Names are categories, in natural order. With no clock, ``date`` is empty and ``minute`` -1.
     """
     rows, table = _as_mlsp_wrote_it(path), None
     if rows is None:
@@ -69,8 +69,8 @@ def _as_mlsp_wrote_it(path: Path) -> pd.DataFrame | None:
             na_filter=False,
             index_col=False,
         )
-        times = rows.pop("time") if "time" in rows else np.zeros(len(rows), _DATE)
-        rows["date"] = _dates(np.asarray(times, _DATE))
+        times = rows.pop("time") if "time" in rows else np.zeros(len(rows), _TIME)
+        rows = rows.assign(**_clock_columns(np.asarray(times, _TIME)))
         nothing = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), pd.Index([""]))
         absent: dict[str, Any] = {
             "low_hz": np.nan,
@@ -95,14 +95,14 @@ def _as_anyone_saved_it(table: Table) -> pd.DataFrame:
         "common_name": table.find("common name"),
     }
     numbers = {"start": keys.START, "end": keys.END, "score": SCORE}
-    times = [cell[:10].encode("ascii", "replace") for cell in table.text(table.find("time"))]
+    times = [cell[:16].encode("ascii", "replace") for cell in table.text(table.find("time"))]
     rows = pd.DataFrame(
         {
             **{name: pd.Categorical(table.text(column)) for name, column in texts.items()},
             **{name: table.numbers(table.required(*names)) for name, names in numbers.items()},
             "low_hz": table.numbers_if_any(*keys.LOW_HZ),
             "high_hz": table.numbers_if_any(*keys.HIGH_HZ),
-            "date": _dates(np.array(times, _DATE)),
+            **_clock_columns(np.array(times, _TIME)),
         }
     )
     table.problems.raise_errors()
@@ -121,6 +121,13 @@ def _faults(rows: pd.DataFrame) -> dict[str, pd.Series]:
         "its start and end are not a stretch of time": ~is_a_stretch,
         "the score is not from 0 to 1": ~rows["score"].between(0, 1),
     }
+
+
+def _clock_columns(times: np.ndarray) -> dict[str, Any]:
+    digits = times.view(np.uint8).reshape(-1, 16)[:, [11, 12, 14, 15]].astype(np.int16) - ord("0")
+    is_a_time = ((digits >= 0) & (digits <= 9)).all(axis=1)
+    minutes = np.where(is_a_time, digits @ np.array([600, 60, 10, 1], np.int16), -1)
+    return {"date": _dates(times.astype("S10")), "minute": minutes}
 
 
 def _dates(starts_of_times: np.ndarray) -> pd.Categorical:

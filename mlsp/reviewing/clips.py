@@ -14,7 +14,7 @@ from mlsp.audio.presenting import loud_file, playable, shades, with_less_noise
 from mlsp.audio.spectrogram import Spectrogram, decibels
 
 _CONTEXT_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2.0, 5.0, 60.0
-_EXAMPLE_SECONDS = 5.0
+_EXAMPLE_SECONDS, _SLACK_SECONDS = 5.0, 0.5
 _MOST_FRAMES = 2_000
 _SPECTROGRAM = Spectrogram()
 Shown = dict[str, object]
@@ -23,7 +23,7 @@ Shown = dict[str, object]
 def detection_clip(file: Path, start: float, end: float, channel: int) -> Shown:
     """A detection with what surrounds it."""
     whole = _opened(file, channel)
-    if start >= whole.seconds:
+    if end > whole.seconds + _SLACK_SECONDS:
         raise MlspError(
             f"{file} ends at {whole.seconds:g} s, so it is not the file that was scanned."
         )

@@ -26,15 +26,17 @@ from mlsp.results.reviewed import Reviewed, read_verdict_files
 from mlsp.reviewing.verdict_file import VerdictFile
 
 _QUEUES_KEPT = 3
+_TICK = datetime.timedelta(milliseconds=1)
 Json = dict[str, Any]
 
 
 class Said(BaseModel):
-    """A verdict, as the page sends it."""
+    """A verdict, as the page sends it. It may count ``only_if`` the row's is still as it was."""
 
     row: int
     verdict: Answer
     instead: Annotated[str, Field(max_length=200)] = ""
+    only_if: str | None = None
 
 
 class Desk:
@@ -66,6 +68,7 @@ class Desk:
             "table": str(found.path),
             "verdicts": str(self.paths[0]),
             "reviewer": self.reviewer,
+            "channel": found.channel,
             "species": list(zip(found.species, found.common_names, counts, strict=True)),
             "names": list(
                 (names | dict(zip(found.species, found.common_names, strict=True))).items()
@@ -84,12 +87,14 @@ class Desk:
         with self._lock:
             self._catch_up()
             queue = self._queue(choice)
-            if said:
-                self._save([self._verdict(each, queue) for each in said])
+            overtaken = [each.row for each in said if self._is_overtaken(each)]
+            if saved := [self._verdict(each, queue) for each in said if each.row not in overtaken]:
+                self._save(saved)
             offer = queue.offer(count, set(skipped))
             rows = dict.fromkeys([*again, *offer.rows])
             return {
                 "rows": [self._described(row) for row in rows],
+                "overtaken": overtaken,
                 "done": offer.done,
                 "left": offer.left,
                 "chosen": int(queue.is_chosen.sum()),
@@ -109,10 +114,12 @@ class Desk:
 
     def _read(self) -> None:
         stamps = self._stamps()
-        self._file = VerdictFile(self.paths[0])
         # The first file is read last, so that what is said now stands.
         paths = [*self.paths[1:], *filter(Path.exists, self.paths[:1])]
-        self.reviewed = Reviewed(self.found, read_verdict_files(paths))
+        verdicts = read_verdict_files(paths)
+        self._file, self.reviewed = VerdictFile(self.paths[0]), Reviewed(self.found, verdicts)
+        times = filter(None, map(Verdict.when, verdicts))
+        self._latest = max(times, default=datetime.datetime.fromtimestamp(0, datetime.UTC))
         self._queues = cachetools.LRUCache[Choice, Queue](_QUEUES_KEPT)
         self._seen = stamps
 
@@ -129,6 +136,16 @@ class Desk:
         if choice not in self._queues:
             self._queues[choice] = make_queue(self.reviewed, choice)
         return self._queues[choice]
+
+    def _is_overtaken(self, said: Said) -> bool:
+        standing = self.reviewed.by_row.get(said.row)
+        return said.only_if not in (None, standing.verdict if standing else "")
+
+    def _now(self) -> str:
+        """Later than any verdict so far, whatever the clocks say, as times decide which stands."""
+        now = datetime.datetime.now().astimezone()
+        self._latest = max(now, self._latest + _TICK).astimezone()
+        return self._latest.isoformat(timespec="milliseconds")
 
     def _save(self, verdicts: list[Verdict]) -> None:
         written = self._file.append(
@@ -157,7 +174,7 @@ class Desk:
             verdict=said.verdict,
             instead=instead,
             reviewer=self.reviewer,
-            time=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+            time=self._now(),
             score=float(found.score[row]),
             low_hz=float(found.low_hz[row]),
             high_hz=float(found.high_hz[row]),
@@ -170,13 +187,14 @@ class Desk:
 
     def _described(self, row: int) -> Json:
         found, verdict = self.found, self.reviewed.by_row.get(row)
+        date, minute = (found.rows[name].iloc[row] for name in ("date", "minute"))
         band = [float(found.low_hz[row]), float(found.high_hz[row])]
         return {
             "row": row,
             "kind": int(found.kind[row]),
             "file": found.files[found.file[row]],
             "site": found.sites[found.place[row]],
-            "date": found.rows["date"].iloc[row],
+            "time": f"{date} {minute // 60:02}:{minute % 60:02}" if date and minute >= 0 else date,
             "start": found.start[row],
             "end": found.end[row],
             "score": found.score[row],

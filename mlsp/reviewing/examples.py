@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlsp._plumbing.errors import some
-from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.files import PathLike, real_path
 from mlsp.data.events import ALL_CHANNELS
 from mlsp.data.names import name_key
-from mlsp.data.training_examples import Example, noted_examples
+from mlsp.data.noted_examples import Example, noted_examples
 from mlsp.results.detections import Detections
 from mlsp.reviewing.clips import Shown, example_clip
 from mlsp.reviewing.desk import Desk
@@ -26,13 +26,14 @@ class _Option(NamedTuple):
 
 
 class Examples:
-    """Those that were named, or else the model's own. Detections that were confirmed come after."""
+    """Those that were named, or else the model's or the search's own. Detections that were confirmed come after."""
 
     def __init__(self, desk: Desk, named: PathLike | None) -> None:
         self.desk, found = desk, desk.found
         if named is None:
-            self._title = "From training"
-            examples = noted_examples(found.record.model_digest) if found.record else {}
+            self._title = "From training" if found.record else "As searched for"
+            owner = found.record.model_digest if found.record else real_path(found.path)
+            examples = noted_examples(owner)
         else:
             self._title, examples = "As given", _read(named)
         self._by_name = {name_key(name): own for name, own in examples.items()}

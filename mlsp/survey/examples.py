@@ -24,6 +24,7 @@ from mlsp.data.keys import FILE
 from mlsp.data.label_set import read_term
 from mlsp.data.load import has_label_file, load_dataset
 from mlsp.data.names import name_key
+from mlsp.data.noted_examples import MOST_OF_EACH, Example
 from mlsp.data.problems import Problems
 from mlsp.data.table import TABLE_SUFFIXES, Table, read_table
 from mlsp.data.verdicts import verdict_column
@@ -41,6 +42,10 @@ class Sought(NamedTuple):
     name: str
     right: list[Event]
     wrong: list[Event]
+
+    def examples(self) -> list[Example]:
+        """The first few, for the review page."""
+        return [Example(str(e.file.absolute()), e.start, e.end) for e in self.right[:MOST_OF_EACH]]
 
     def summary(self) -> str:
         wrong = f", {len(self.wrong):,} wrong" if self.wrong else ""

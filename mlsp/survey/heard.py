@@ -10,7 +10,7 @@ import numpy as np
 
 from mlsp._plumbing.files import file_digest
 from mlsp.audio.clip import Clip
-from mlsp.data.training_examples import MOST_OF_EACH, Example
+from mlsp.data.noted_examples import MOST_OF_EACH, Example
 from mlsp.evaluation.cv import CrossValidation
 from mlsp.inference.model import TrainedModel
 

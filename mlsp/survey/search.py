@@ -13,9 +13,10 @@ import pandas as pd
 from mlsp._plumbing.choices import SEARCH_TOP, SiteFrom
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted, some
-from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.files import PathLike, real_path
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp.data.events import Event
+from mlsp.data.noted_examples import note_examples
 from mlsp.data.outputs import MATCHES, check_outputs, write_table
 from mlsp.inference.descriptions import Describer
 from mlsp.inference.finding import find_files
@@ -160,6 +161,7 @@ def search(
     matches.insert(4, "score", scores.ravel())
     if output is not None:
         write_table(MATCHES, matches, output, force=force)
+        note_examples(real_path(output), {each.name: each.examples() for each in sought})
     files = len(collection.files)
     return Search(matches, collection.skipped_table(), files, collection.hours, inputs, listening)
 

@@ -18,8 +18,8 @@ from mlsp.data.dataset import Dataset
 from mlsp.data.joining import joined
 from mlsp.data.load import Data, layout_of, load_dataset
 from mlsp.data.negatives import lack_of_negatives, species_without_negatives
+from mlsp.data.noted_examples import note_examples
 from mlsp.data.outputs import MODEL, check_outputs
-from mlsp.data.training_examples import note_examples
 from mlsp.evaluation.cv import CrossValidation
 from mlsp.evaluation.folds import training_set
 from mlsp.evaluation.out_of_fold import fit_pipeline

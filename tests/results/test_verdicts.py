@@ -78,6 +78,12 @@ def test_a_line_that_was_cut_short_costs_only_itself(tmp_path, cut):
     assert outcomes(write_found("f.csv", WRENS), log) == "R.."
 
 
+def test_a_log_that_r_has_saved_names_no_species_na(tmp_path):
+    log = write_log(tmp_path / "v.csv", [("a.wav", 0, "Wren", "wrong")])
+    pd.read_csv(log).to_csv(log, na_rep="NA")
+    assert outcomes(write_found("f.csv", [WRENS[0], ("a.wav", 0, "NA", 0.5)]), log) == "W."
+
+
 def test_faults_are_named_by_file_and_line(tmp_path):
     log = write_log(tmp_path / "v.csv", [("a.wav", 0, "Wren", "perhaps")], audio="a1")
     with pytest.raises(mlsp.MlspError, match=r"v.csv, line 2: the verdict is 'perhaps'"):

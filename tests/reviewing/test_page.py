@@ -69,7 +69,11 @@ def test_the_grid_saves_nothing_until_enter(serve, tab, table):
     expect(page.locator(".tile .picture p[hidden]")).to_have_count(12)
     for key in ("ArrowRight", "n", "ArrowDown", "u"):
         page.keyboard.press(key)
-    expect(page.locator(".tile.unsure")).to_contain_text("unsure, to save")
+    expect(page.locator(".tile.unsure")).to_contain_text("To save: unsure")
+    page.keyboard.press("n")
+    page.keyboard.press("z")  # It takes back only that mark.
+    page.select_option("[name=site]", "North")  # The others outlive a change of the queue.
+    expect(page.locator(".tile").first).to_contain_class("current")
     assert not server.verdicts.exists()
     page.keyboard.press("Enter")
     expect(page.locator("#amount")).to_have_text("12 done, 2 left")

@@ -81,6 +81,15 @@ def test_a_file_that_a_spreadsheet_saved_is_added_to_in_its_own_form(serve, tabl
     assert outcomes(table, server.verdicts)[:3] == "RW."
 
 
+def test_a_sorted_file_says_the_same_and_a_default_overrules_nobody(serve, table):
+    ana, bo = serve(table), serve(table, reviewer="bo")
+    for verdict in ("right", "undone", "wrong"):
+        say(ana, 0, verdict)
+    assert say(bo, 0, "right", only_if="")[1]["overtaken"] == [0]
+    pd.read_csv(ana.verdicts)[::-1].to_csv(ana.verdicts, index=False)
+    assert outcomes(table, ana.verdicts)[:2] == "W."
+
+
 def test_a_verdict_that_cannot_be_written_is_not_taken(serve, table, monkeypatch):
     server = serve(table)
     say(server, 0, "right")

@@ -1,6 +1,7 @@
 // Asking which species was heard instead.
 
 const MOST_OFFERED = 8;
+const [EXACT, OWN, WHOLE_WORDS, BEGINNINGS] = [0, 1, 2, 3];
 const dialog = document.getElementById("naming");
 const input = document.getElementById("naming-text");
 const list = document.getElementById("naming-options");
@@ -9,9 +10,10 @@ export function titleOf([code, name]) {
   return name && name !== code ? `${name} (${code})` : code;
 }
 
-// The names are pairs of a code and a common name. It gives a code, a new name, or null.
-export function askSpecies(names) {
-  let options = [], current = 0, answer = null;
+// The names are pairs of a code and a common name, and own has the codes of the table's species.
+// It gives a code, a new name, or null.
+export function askSpecies(names, own) {
+  let options = [], current = -1, answer = null;
   const take = (option) => {
     answer = option?.value ?? null;
     if (option) dialog.close();
@@ -26,7 +28,11 @@ export function askSpecies(names) {
     list.replaceChildren(...items);
   };
   input.oninput = () => {
-    [options, current] = [optionsFor(input.value.trim(), names), 0];
+    options = optionsFor(input.value.trim(), names, own);
+    // Enter must never take a guess among several.
+    const [first, second] = options.map((option) => option.rank ?? Infinity);
+    const isSure = first <= OWN && (second ?? Infinity) > first;
+    current = isSure || options.length === 1 ? 0 : -1;
     show();
   };
   input.onkeydown = (event) => {
@@ -44,12 +50,19 @@ export function askSpecies(names) {
   return new Promise((resolve) => (dialog.onclose = () => resolve(answer)));
 }
 
-function optionsFor(typed, names) {
+function optionsFor(typed, names, own) {
   if (!typed) return [];
-  const wanted = typed.toLowerCase();
-  const isExact = (pair) => pair.some((name) => name.toLowerCase() === wanted);
-  const holds = (pair) => wanted.split(/\s+/).every((word) => titleOf(pair).toLowerCase().includes(word));
-  const found = names.filter(holds).sort((a, b) => isExact(b) - isExact(a));
-  const options = found.slice(0, MOST_OFFERED).map((pair) => ({ value: pair[0], text: titleOf(pair) }));
-  return found.some(isExact) ? options : [...options, { value: typed, text: `A new species: ${typed}` }];
+  const wordsOf = (text) => text.toLowerCase().normalize("NFC").split(/[^\p{L}\p{N}]+/u).filter(Boolean);
+  const wanted = wordsOf(typed), options = [];
+  for (const pair of names) {
+    const words = wordsOf(pair.join(" "));
+    if (!wanted.every((part) => words.some((word) => word.startsWith(part)))) continue;
+    const isExact = pair.some((name) => name.toLowerCase() === typed.toLowerCase());
+    const isWhole = wanted.every((part) => words.includes(part));
+    const rank = isExact ? EXACT : own.has(pair[0]) ? OWN : isWhole ? WHOLE_WORDS : BEGINNINGS;
+    options.push({ value: pair[0], text: titleOf(pair), rank, words: words.length });
+  }
+  options.sort((a, b) => a.rank - b.rank || a.words - b.words);
+  const offered = options.slice(0, MOST_OFFERED);
+  return offered[0]?.rank === EXACT ? offered : [...offered, { value: typed, text: `A new species: ${typed}` }];
 }

@@ -3,10 +3,11 @@
 import { askSpecies, titleOf } from "./naming.js";
 import * as player from "./player.js";
 import { ask, askOverview } from "./server.js";
-import { COLUMNS, SCREENFUL, byId, draw, examplePicture, onScreen, pictureAt, tell, tiles, warn, wordsFor } from "./view.js";
+import { COLUMNS, SCREENFUL, byId, draw, examplePicture, isSeen, onScreen, pictureAt, rowsToSave, tell, tiles, warn, wordsFor } from "./view.js";
 
 const STEPS_TO_UNDO = 200;
 const AROUND_A_CALL_SECONDS = 0.3;
+const NOT_TAKEN = "A key came before the clip was ready, and was not taken.";
 const form = byId("choice");
 const state = {
   overview: null,
@@ -21,6 +22,7 @@ const state = {
   showsHigh: false,
   exampleNumber: 0,
   isBusy: false,
+  wasHurried: false, // Whether a key came while it was busy.
 };
 const current = () => state.rows[state.place];
 
@@ -42,8 +44,10 @@ async function step({ said = [], again = [], skipped = state.skipped, choice = s
   }
 }
 
-async function showNew(marks = []) {
-  Object.assign(state, { place: 0, marks: new Map(marks.map((mark) => [mark.row, mark])) });
+async function showNew() {
+  state.place = 0;
+  if (state.wasHurried) tell(`${byId("status").textContent} ${NOT_TAKEN}`);
+  state.wasHurried = false;
   remember();
   await show(!state.isGrid);
 }
@@ -57,30 +61,54 @@ async function show(mayPlay) {
 
 async function save(said) {
   const rows = said.map(({ row }) => state.rows.find((each) => each.row === row));
-  const before = rows.map(({ row, said: old }) => (old?.is_own ? { ...old, row } : { row, verdict: "undone" }));
+  // Another tab may judge a row before this one undoes it.
+  const before = rows.map(({ row, said: old }, at) => ({
+    ...(old?.is_own ? old : { verdict: "undone" }),
+    row,
+    only_if: said[at].verdict,
+  }));
   const seen = state.choice.queue === "reviewed" ? onScreen(state).map(({ row }) => row) : [];
   if (!(await step({ said, skipped: [...state.skipped, ...seen] }))) return;
-  state.history = [...state.history, { said, before }].slice(-STEPS_TO_UNDO);
-  const [code, name] = state.overview.species[rows[0].kind];
-  tell(said.length > 1 ? `Saved ${said.length} verdicts.` : `Saved: ${name || code}, ${wordsFor(said[0])}.`);
+  said.forEach(({ row }) => state.marks.delete(row));
+  const wasSaved = ({ row }) => !state.overtaken.includes(row);
+  const saved = { said: said.filter(wasSaved), before: before.filter(wasSaved) };
+  if (saved.said.length) state.history = [...state.history, saved].slice(-STEPS_TO_UNDO);
+  const name = titleOf(state.overview.species[rows[0].kind]);
+  const what = said.length > 1 || !saved.said.length ? `${saved.said.length} verdicts` : `${name}: ${wordsFor(state, said[0])}`;
+  tell(`Saved ${what}.${overtakenText()}`);
   await showNew();
 }
 
+function overtakenText() {
+  return state.overtaken.length ? ` Left as they are, having been judged elsewhere meanwhile: ${state.overtaken.length}.` : "";
+}
+
 // Nothing can be judged until it is on the screen.
-function isSeen(place) {
-  const picture = pictureAt(state, place);
-  return Boolean(picture.clip) && picture.row === state.rows[place].row;
+function canJudge() {
+  if (!current()) return false;
+  if (!state.isBusy && isSeen(state, state.place)) return true;
+  const hasFailed = !state.isBusy && pictureAt(state, state.place).hasFailed;
+  tell(hasFailed ? "This clip cannot be judged. Press S to skip it." : NOT_TAKEN);
+  return false;
 }
 
 function judge(verdict, { isForAll = false, instead = "" } = {}) {
-  if (!current() || !isSeen(state.place)) return;
-  if (!state.isGrid) return save([{ row: current().row, verdict, instead }]);
-  onScreen(state).forEach(({ row, kind }, place) => {
-    const isNamed = state.overview.species[kind][0] === instead;
-    const mark = isNamed ? { row, verdict: "right" } : { row, verdict, instead };
-    if (isSeen(place) && (isForAll || place === state.place)) state.marks.set(row, mark);
+  if (!canJudge()) return;
+  const markOf = ({ row, kind }) =>
+    state.overview.species[kind][0] === instead ? { row, verdict: "right" } : { row, verdict, instead };
+  if (!state.isGrid) return save([markOf(current())]);
+  onScreen(state).forEach((row, place) => {
+    if (!isSeen(state, place) || !(isForAll || place === state.place)) return;
+    state.marks.delete(row.row); // So that it is the last.
+    state.marks.set(row.row, markOf(row));
   });
+  tell("Not saved yet. Enter saves the screenful, with those that have no mark as right.");
   move(isForAll ? 0 : 1);
+}
+
+function marksOnScreen() {
+  const shown = state.isGrid ? onScreen(state).map(({ row }) => row) : [];
+  return [...state.marks.keys()].filter((row) => shown.includes(row));
 }
 
 function move(by) {
@@ -100,38 +128,48 @@ const actions = {
   wrong: (isForAll) => judge("wrong", { isForAll }),
   unsure: (isForAll) => judge("unsure", { isForAll }),
   async other(isForAll) {
-    if (!current() || !isSeen(state.place)) return;
+    if (!current()) return;
     const { names, species } = state.overview;
-    const instead = await askSpecies(names);
+    const instead = await askSpecies(names, new Set(species.map(([code]) => code)));
     if (!instead) return;
     if (!names.some(([code]) => code === instead)) names.push([instead, ""]);
-    const isSame = !state.isGrid && instead === species[current().kind][0];
-    await (isSame ? judge("right") : judge("wrong", { isForAll, instead }));
+    await judge("wrong", { isForAll, instead });
   },
   saveScreen() {
     if (!state.isGrid || !current()) return;
-    const rows = onScreen(state).filter((_, place) => isSeen(place));
-    const said = rows.filter(({ row }) => state.choice.queue !== "reviewed" || state.marks.has(row));
-    const hasAll = onScreen(state).every((_, place) => isSeen(place) || pictureAt(state, place).hasFailed);
-    if (!hasAll) return tell("Not saved yet, as some pictures are still loading.");
-    if (!said.length) return actions.skip();
-    return save(said.map(({ row, said: old }) => state.marks.get(row) ?? { verdict: "right", ...old, row }));
+    const isReady = (_, place) => isSeen(state, place) || pictureAt(state, place).hasFailed;
+    if (!onScreen(state).every(isReady)) return tell(NOT_TAKEN);
+    const rows = rowsToSave(state);
+    if (!rows.length) return actions.skip(true);
+    const unmarked = ({ row, said }) => ({ verdict: "right", ...said, row, only_if: said?.verdict ?? "" });
+    return save(rows.map((row) => state.marks.get(row.row) ?? unmarked(row)));
   },
-  async skip() {
-    const skipped = [...state.skipped, ...onScreen(state).map(({ row }) => row)];
-    if (!current() || !(await step({ skipped }))) return;
-    tell("Skipped.");
-    await showNew();
+  async skip(isForAll) {
+    if (!current()) return;
+    const rows = (isForAll ? onScreen(state) : [current()]).map(({ row }) => row);
+    if (!(await step({ skipped: [...state.skipped, ...rows] }))) return;
+    rows.forEach((row) => state.marks.delete(row));
+    tell(`Skipped ${rows.length}, with no verdict.`);
+    state.place = isForAll ? 0 : Math.max(Math.min(state.place, onScreen(state).length - 1), 0);
+    await show(!state.isGrid);
   },
   async undo() {
-    const last = state.history.at(-1);
+    const last = state.history.at(-1), mark = marksOnScreen().at(-1);
+    if (state.marks.delete(mark)) {
+      tell("Took back a mark.");
+      return change({ place: state.rows.findIndex(({ row }) => row === mark) });
+    }
     if (!last) return;
     const again = last.said.map(({ row }) => row);
     const skipped = state.skipped.filter((row) => !again.includes(row));
     if (!(await step({ said: last.before, again, skipped }))) return;
     state.history.pop();
-    tell(again.length > 1 ? `Took back ${again.length} verdicts.` : `Took back: ${wordsFor(last.said[0])}.`);
-    await showNew(last.said.filter(({ verdict }) => state.isGrid && verdict !== "right"));
+    const undone = last.said.filter(({ row }) => !state.overtaken.includes(row));
+    tell(`Took back ${undone.length === 1 ? `“${wordsFor(state, undone[0])}”` : `${undone.length} verdicts`}.${overtakenText()}`);
+    for (const { row, verdict, instead } of undone) {
+      if (state.isGrid && verdict !== "right") state.marks.set(row, { row, verdict, instead });
+    }
+    await showNew();
   },
   play: () => (player.isPlaying() ? player.stop() : current() && playMarked()),
   playContext: () => current() && player.play(pictureAt(state, state.place)),
@@ -174,10 +212,15 @@ function onKey(event) {
   const isButtons = event.target.matches("button") && (key === "enter" || key === " ");
   if (isBrowsers || isButtons || !(key in KEYS || key in MOVES)) return;
   event.preventDefault();
-  if (state.isBusy) return;
-  if (key in MOVES) return state.isGrid && move(MOVES[key]);
+  if (key in MOVES) return state.isGrid && !state.isBusy && move(MOVES[key]);
   // A key that is held down must not judge what nobody has heard.
-  if (!event.repeat) actions[KEYS[key]](event.shiftKey);
+  if (!event.repeat) act(KEYS[key], event.shiftKey);
+}
+
+// A name may be typed at any time, or else its letters would be taken for keys.
+function act(action, isForAll) {
+  if (state.isBusy && action !== "other") state.wasHurried = true;
+  else actions[action](isForAll);
 }
 
 async function onChoice() {
@@ -196,7 +239,7 @@ async function onChoice() {
 
 // Another tab may have judged these rows meanwhile.
 async function catchUp() {
-  if (state.isBusy || !state.choice || !byId("trouble").hidden || state.marks.size) return;
+  if (state.isBusy || !state.choice || !byId("trouble").hidden) return;
   if (document.querySelector("dialog[open]")) return;
   const before = current()?.row;
   if (!(await step())) return;
@@ -229,17 +272,18 @@ function fillForm({ species, sites, days }, choice) {
 function listen() {
   addEventListener("keydown", onKey);
   addEventListener("focus", catchUp);
-  addEventListener("beforeunload", (event) => state.isGrid && state.marks.size && event.preventDefault());
+  addEventListener("beforeunload", (event) => marksOnScreen().length && event.preventDefault());
   let choosing = Promise.resolve();
   form.onchange = () => (choosing = choosing.then(onChoice));
   // After the mouse has chosen, keys are for verdicts again.
   for (const select of form.querySelectorAll("select")) {
     select.onpointerdown = () => select.addEventListener("change", () => select.blur(), { once: true });
+    select.onkeyup = (event) => event.key === "Escape" && select.blur();
   }
   for (const button of document.querySelectorAll("[data-action]")) {
     button.onclick = (event) => {
       if (event.detail) button.blur();
-      if (!state.isBusy) actions[button.dataset.action](event.shiftKey);
+      if (event.detail < 2) act(button.dataset.action, event.shiftKey); // A double click is one.
     };
   }
   byId("picture").onclick = actions.play;
@@ -254,11 +298,15 @@ async function start() {
   const { choice = overview.choice, ...settings } = JSON.parse(sessionStorage.getItem(memoryKey())) ?? {};
   Object.assign(state, settings);
   document.title = `${overview.table} · mlsp review`;
-  byId("who").textContent = `${overview.reviewer}'s verdicts go in ${overview.verdicts}`;
+  const channel = overview.channel ? `Channel ${overview.channel} · ` : "";
+  byId("who").textContent = `${channel}${overview.reviewer}'s verdicts go in ${overview.verdicts}`;
   tell("Is the named species in the marked part? Press Space to hear it.");
   fillForm(overview, choice);
   listen();
   await onChoice();
 }
 
-start().catch((error) => warn(error.message));
+start().catch((error) => {
+  warn(error.message);
+  byId("end-title").textContent = "Mend that, and reload this page";
+});

@@ -34,8 +34,20 @@ export function onScreen(state) {
   return state.rows.slice(0, state.isGrid ? SCREENFUL : 1);
 }
 
-export function wordsFor({ verdict, instead }) {
-  return instead ? `wrong, it is ${instead}` : verdict;
+export function isSeen(state, place) {
+  const picture = pictureAt(state, place);
+  return Boolean(picture.clip) && picture.row === state.rows[place].row;
+}
+
+// Among those that were reviewed before, only the marked ones change.
+export function rowsToSave(state) {
+  const isWanted = ({ row }) => state.choice.queue !== "reviewed" || state.marks.has(row);
+  return onScreen(state).filter((row, place) => isSeen(state, place) && isWanted(row));
+}
+
+export function wordsFor(state, { verdict, instead }) {
+  const known = state.overview.names.find(([code]) => code === instead);
+  return instead ? `really ${known ? titleOf(known) : instead}` : verdict;
 }
 
 export function tell(text) {
@@ -57,7 +69,12 @@ export async function draw(state) {
   await loads[state.place];
   if (turn !== drawing) return false;
   drawExample(state, current);
-  Promise.all(loads).then(() => fetchAhead(state, turn));
+  Promise.all(loads).then(() => {
+    if (turn !== drawing) return;
+    const count = rowsToSave(state).length;
+    setButton("save-screen", count ? `Save ${count}` : "Next", "Enter");
+    fetchAhead(state, turn);
+  });
   return true;
 }
 
@@ -72,9 +89,8 @@ function drawFrame(state, current) {
   byId("amount").textContent = `${state.done.toLocaleString()} done, ${state.left.toLocaleString()} left`;
   byId("progress").value = state.done / (state.done + state.left || 1);
   setButton("view", state.isGrid ? "Single" : "Grid", "G");
-  setButton("save-screen", `Save ${onScreen(state).length}`, "Enter");
   for (const button of document.querySelectorAll("footer button")) {
-    const isIdle = { undo: !state.history.length, help: false, toggleGrid: false };
+    const isIdle = { undo: !state.history.length && !state.marks.size, help: false, toggleGrid: false };
     button.disabled = isIdle[button.dataset.action] ?? !current;
   }
   if (!current) drawEnd(state);
@@ -97,10 +113,10 @@ function drawEnd(state) {
 function drawHeading(state, row) {
   byId("name").textContent = byId("name").title = `${titleOf(state.overview.species[row.kind])}?`;
   byId("score").textContent = `Score ${row.score.toFixed(3)}`;
-  const where = [row.site, row.date, `${clockOf(row.start)} into ${row.file}`];
+  const where = [row.site, row.time, `${clockOf(row.start)} into ${row.file}`];
   byId("where").textContent = byId("where").title = where.filter(Boolean).join(" · ");
   const by = row.said?.reviewer ? ` (${row.said.reviewer})` : "";
-  byId("said").textContent = row.said ? `Marked ${wordsFor(row.said)}${by}` : "";
+  byId("said").textContent = row.said ? `Marked ${wordsFor(state, row.said)}${by}` : "";
   byId("said").className = `mark ${row.said?.verdict ?? ""}`;
 }
 
@@ -108,17 +124,17 @@ function drawTile(state, tile, place) {
   const row = state.rows[place];
   tile.element.hidden = !row;
   if (!row) return;
-  const mark = state.marks.get(row.row), [code, name] = state.overview.species[row.kind];
+  const mark = state.marks.get(row.row);
   tile.element.className = `tile ${mark?.verdict ?? ""} ${place === state.place ? "current" : ""}`;
   tile.element.title = `${clockOf(row.start)} into ${row.file}`;
-  tile.name.textContent = name || code;
+  tile.name.textContent = tile.name.title = titleOf(state.overview.species[row.kind]);
   tile.score.textContent = row.score.toFixed(2);
-  tile.mark.textContent = mark ? `${wordsFor(mark)}, to save` : row.said ? `marked ${wordsFor(row.said)}` : "";
+  tile.mark.textContent = mark ? `To save: ${wordsFor(state, mark)}` : row.said ? `Marked ${wordsFor(state, row.said)}` : "";
   tile.site.textContent = mark ? "" : row.site;
 }
 
 async function drawClip(state, picture, row) {
-  if (picture.row !== row.row) picture.say("");
+  if (picture.row !== row.row) picture.say("Loading…");
   picture.row = row.row;
   try {
     const clip = await clipOf(row.row);

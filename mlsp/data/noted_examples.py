@@ -1,6 +1,7 @@
-"""Where a few of each model's training clips are, for the review page to show.
+"""Where a model's training clips or a search's examples are, for the review page to show.
 
 They are noted in the cache and not in the model, which may be shared without its owner's paths.
+They go under the model's digest, or the path of the search's table.
 """
 
 from __future__ import annotations
@@ -27,20 +28,20 @@ class Example(NamedTuple):
     end: float
 
 
-def note_examples(model_digest: str, examples: dict[str, list[Example]]) -> None:
+def note_examples(owner: str | Path, examples: dict[str, list[Example]]) -> None:
     """A cache that cannot be written costs only the examples."""
     with contextlib.suppress(MlspError):
-        write_text(_path(model_digest), json.dumps(examples))
+        write_text(_path(owner), json.dumps(examples))
 
 
-def noted_examples(model_digest: str) -> dict[str, list[Example]]:
+def noted_examples(owner: str | Path) -> dict[str, list[Example]]:
     """Empty for a model that was trained elsewhere."""
     try:
-        noted = _path(model_digest).read_bytes()
+        noted = _path(owner).read_bytes()
         return TypeAdapter(dict[str, list[Example]]).validate_json(noted)
     except (OSError, ValidationError):
         return {}
 
 
-def _path(model_digest: str) -> Path:
-    return cache.root() / "examples" / f"{cache.digest(model_digest)}.json"
+def _path(owner: str | Path) -> Path:
+    return cache.root() / "examples" / f"{cache.digest(owner)}.json"
