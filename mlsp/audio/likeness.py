@@ -18,6 +18,7 @@ from mlsp.audio.clip import Clip
 _RATE, _SECONDS = 8_000, 5
 _BINS = np.linspace(200 * _SECONDS, 3_000 * _SECONDS, 256).astype(int)
 _ALIKE = 0.6  # Unrelated clips give 0 ± 0.05 from 0.1 s up, and more when shorter.
+_SIGNS_ALIKE = 0.45  # About what that comes to for the signs alone.
 _ROWS_AT_ONCE = 512
 _taper = functools.lru_cache(maxsize=4)(np.hanning)  # Most excerpts have one length.
 
@@ -39,6 +40,23 @@ def copy_groups(clips: Sequence[Clip | None]) -> np.ndarray:
             if is_alike[:row].any():
                 firsts[row] = firsts[is_alike.argmax()]
     return firsts
+
+
+def short_prints(clips: Sequence[Clip]) -> list[str]:
+    """The signs of each one's fingerprint, as text that is small enough to keep in a model."""
+    prints = parallel_map(_fingerprint, clips, "Comparing audio")
+    return [np.packbits(own > 0).tobytes().hex() if own.any() else "" for own in prints]
+
+
+def is_among(prints: Sequence[str], known: Sequence[str]) -> np.ndarray:
+    """For each of some ``short_prints``, whether it is of a copy of one of the others."""
+
+    def signs(texts: Sequence[str]) -> np.ndarray:
+        bits = np.unpackbits(np.frombuffer(bytes.fromhex("".join(texts)), np.uint8))
+        return 2 * bits.reshape(-1, 2 * len(_BINS)).astype(np.float32) - 1
+
+    theirs, least = signs(known), _SIGNS_ALIKE * 2 * len(_BINS)
+    return np.array([(signs([own]) @ theirs.T > least).any() for own in prints], bool)
 
 
 def _fingerprint(clip: Clip | None) -> np.ndarray:

@@ -39,12 +39,12 @@ class Thresholds(NamedTuple):
         known = set(map(name_key, species))
         return [name for name in self.by_species if name_key(name) not in known]
 
-    def of(self, species: Sequence[str], scores_digest: str | None) -> np.ndarray:
+    def of(self, species: Sequence[str], scores_digest: str) -> np.ndarray:
         """Each of these species' threshold, or NaN if it has none."""
-        if scores_digest and not self.are_for(scores_digest):
+        if not self.are_for(scores_digest):
             raise MlspError(
-                f"{self.path} was made from the scores of another model, window or kind of scan "
-                "(--events). Review a sample of the new scores, and calibrate again."
+                f"{self.path} was made from the scores of another model, window or kind of table "
+                "(a search, or --events). Review a sample of the new scores, and calibrate again."
             )
         by_key = {name_key(name): value for name, value in self.by_species.items()}
         return np.array([by_key.get(name_key(name), np.nan) for name in species])

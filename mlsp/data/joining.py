@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from itertools import compress
 
 import pandas as pd
 
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text
 from mlsp.data.dataset import Dataset, Item, label_fields
 from mlsp.data.events import Events
@@ -17,6 +18,8 @@ from mlsp.data.label_set import LabelSet
 from mlsp.data.load import check_limits
 from mlsp.data.names import name_key
 from mlsp.scoring.splits import joined_groups
+
+log = logging.getLogger("mlsp")
 
 
 def joined(datasets: Sequence[Dataset]) -> Dataset:
@@ -124,7 +127,7 @@ class _Rows:
             for code in dataset.species
         }
         uses = Counter(name for names in names_of.values() for name in names)
-        earlier, codes = dict(self.code_of), []
+        earlier, codes, before = dict(self.code_of), [], len(self.species)
         for code, names in names_of.items():
             keys = [name_key(code), *sorted(name for name in names if uses[name] == 1)]
             known = next((earlier[key] for key in keys if key in earlier), None)
@@ -132,6 +135,13 @@ class _Rows:
                 self.species.append(code)
             codes.append(known or code)
             self.code_of = dict.fromkeys(keys, codes[-1]) | self.code_of
+        if before and (added := self.species[before:]):
+            log.warning(
+                "%s has species that no earlier input names, so they are new: %s. If one is only "
+                "spelt otherwise, correct it.",
+                dataset.path,
+                some(added, 20),
+            )
         return codes
 
 

@@ -25,6 +25,7 @@ class ScannedFile(NamedTuple):
     latitude: float | None
     longitude: float | None
     survey: int
+    is_copy: bool
 
 
 class Slot(NamedTuple):
@@ -43,8 +44,9 @@ class Slot(NamedTuple):
 class ScanRecord(BaseModel):
     """``folder`` is where the files' names start, from the table's own folder.
 
-    ``thresholds`` are those of a detection, and ``always_shown`` the species that a summary has
-    even if they were never found. Each of the ``surveys`` lists those that a file could rule out.
+    A summary counts from the ``thresholds``, which are never below the model's own unless
+    ``calibrated``. It has the ``always_shown`` species even if they were never found. Each of the
+    ``surveys`` lists those that a file could rule out.
     """
 
     kind: Literal["mlsp scan"] = "mlsp scan"
@@ -58,8 +60,9 @@ class ScanRecord(BaseModel):
     hop: float
     channel: int | None
     rows: int
-    keeps_every_row: bool
     thresholds: dict[str, float]
+    lowest_kept: dict[str, float]
+    calibrated: list[str]
     names: dict[str, str]
     always_shown: list[str]
     surveys: list[list[str]]
@@ -73,6 +76,9 @@ class ScanRecord(BaseModel):
         if not all(0 <= slot.file < len(self.files) for slot in self.effort):
             raise ValueError("some effort is of no file")
         return self
+
+    def keeps_every_row(self) -> bool:
+        return not any(self.lowest_kept.values())
 
     def write(self, table: Path, *, force: bool) -> None:
         path = record_path(table)

@@ -68,8 +68,13 @@ LOG_COLUMNS = Verdict._fields[:-1]
 
 
 def is_verdict_log(table: Table) -> bool:
-    """Whether ``mlsp review`` began it. Any other table has one row for each detection."""
-    return all(table.find(name) is not None for name in ("verdict", "instead", "reviewer"))
+    """Whether ``mlsp review`` began it, or it is in the same words and is no table of scores."""
+    if all(table.find(name) is not None for name in ("verdict", "instead", "reviewer")):
+        return True
+    words = set(map(name_key, table.text(verdict_column(table))))
+    has_spans = all(table.find(*names) is not None for names in (keys.START, keys.END))
+    is_a_log = "undone" in words or (table.find(*SCORE) is None and words & {"right", "wrong"})
+    return has_spans and bool(is_a_log)
 
 
 def logged_verdicts(table: Table) -> list[Verdict]:

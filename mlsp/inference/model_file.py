@@ -40,6 +40,7 @@ class _About(BaseModel):
     sites: list[str]
     audio: list[str]
     spans: dict[str, list[tuple[float, float]]] = {}
+    prints: list[Annotated[str, Field(pattern="^([0-9a-f]{128})?$")]] = []
     not_learnt: list[str]
     lowest_sign_hz: list[float | None]
     decisions: _Decisions | None = None

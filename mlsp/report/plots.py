@@ -31,7 +31,7 @@ def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Fig
         pair = [table.to_numpy() for table in judged(truth, scores)]
         curve = roc_curve(*pair)
         lines += axes.plot(curve["false_positive_rate"], curve["true_positive_rate"], linewidth=1.3)
-        captions.append(f"{micro_auc(*pair):.3f}  {_short(name)}")
+        captions.append(f"{micro_auc(*pair):.3f}  {short(name)}")
     axes.plot([0, 1], [0, 1], ":", color=GREY)
     axes.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 1), ylim=(0, 1.01))
     axes.legend(lines, captions, loc="lower right")
@@ -51,7 +51,7 @@ def intervals_figure(
     axes.scatter(value, positions, c=colours, s=18)
     if zero:
         axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.set_yticks(positions, [_short(caption) for caption in captions])
+    axes.set_yticks(positions, [short(caption) for caption in captions])
     axes.set(xlabel=axis, ylim=(len(captions) - 0.5, -0.5))
     return figure
 
@@ -63,9 +63,7 @@ def shake_up_figure(table: pd.DataFrame) -> Figure:
     for position, row in enumerate(table.to_dict("records"), start=1):
         colour = GREY if row["move"] == 0 else BLUE if row["move"] > 0 else ORANGE
         axes.plot([0, 1], [row["public_rank"], position], "o-", color=colour, markersize=4)
-        axes.text(
-            1.06, position, f"{row['private_rank']}. {_short(row['submission'])}", va="center"
-        )
+        axes.text(1.06, position, f"{row['private_rank']}. {short(row['submission'])}", va="center")
     axes.set_xticks([0, 1], ["Public rank", "Private rank"])
     axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.set(xlim=(-0.05, 1.05), ylim=(max(len(table), table["public_rank"].max()) + 0.5, 0.5))
@@ -81,9 +79,9 @@ def heat_figure(table: pd.DataFrame, legend: str) -> Figure:
         table.to_numpy(float), cmap="Blues", aspect="auto", vmin=0, interpolation="none"
     )
     ticks = range(0, table.shape[1], -(-table.shape[1] // _MOST_TICKS))
-    names = [_short(str(table.columns[tick])) for tick in ticks]
+    names = [short(str(table.columns[tick])) for tick in ticks]
     axes.set_xticks(ticks, names, rotation=90 if max(map(len, names)) > 3 else 0)
-    axes.set_yticks(range(len(table)), [_short(str(name)) for name in table.index])
+    axes.set_yticks(range(len(table)), [short(str(name)) for name in table.index])
     figure.colorbar(image, label=legend, fraction=0.04)
     return figure
 
@@ -99,7 +97,7 @@ def spread_figure(by_site: pd.Series, by_hour: pd.Series) -> Figure:
     figure = Figure((9, 1.3))
     left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.3})
     left.barh(range(len(by_site)), by_site.to_numpy(), color=BLUE)
-    left.set_yticks(range(len(by_site)), [_short(str(site)) for site in by_site.index])
+    left.set_yticks(range(len(by_site)), [short(str(site)) for site in by_site.index])
     left.set(xlabel="Windows", ylim=(max(len(by_site), 3) - 0.5, -0.5), visible=bool(len(by_site)))
     right.bar(by_hour.index, by_hour.to_numpy(), width=0.9, align="edge", color=BLUE)
     right.set(xlabel="Hour of the day", ylabel="Windows", xlim=(0, 24), xticks=range(0, 25, 3))
@@ -178,6 +176,6 @@ def _draw(
     return extent
 
 
-def _short(caption: str) -> str:
+def short(caption: str) -> str:
     caption = "".join(character if character.isprintable() else " " for character in caption)
     return caption if len(caption) <= _LONGEST_CAPTION else "…" + caption[1 - _LONGEST_CAPTION :]

@@ -1,11 +1,15 @@
 """The figures of a calibration and of a summary."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mlsp.report.plots import BLUE, GREY, ORANGE
+from mlsp.report.plots import BLUE, GREY, ORANGE, short
 from mlsp.results.activity import ALL_SITES
+
+_MOST_SITES_NAMED = 8
 
 
 def calibration_figure(
@@ -30,9 +34,11 @@ def accumulation_figure(table: pd.DataFrame) -> Figure:
     """Species against hours of effort, for all the sites together and for each."""
     figure = Figure((9, 3))
     together, apart = figure.subplots(1, 2, sharey=True)
+    is_few = table["site"].nunique() <= 1 + _MOST_SITES_NAMED
     for site, own in table.groupby("site"):
         if site != ALL_SITES:
-            apart.step(own["hours"], own["species"], where="post", color=GREY, linewidth=1)
+            named: dict[str, Any] = {"label": short(str(site))} if is_few else {"color": GREY}
+            apart.step(own["hours"], own["species"], where="post", linewidth=1, **named)
             continue
         together.step(own["hours"], own["species"], where="post", color=BLUE, label="Counted")
         together.step(own["hours"], own["confirmed"], where="post", color=ORANGE, label="Confirmed")
@@ -40,5 +46,7 @@ def accumulation_figure(table: pd.DataFrame) -> Figure:
     together.set_ylim(bottom=0)
     together.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     together.legend(loc="lower right")
+    if is_few and apart.lines:
+        apart.legend(apart.lines, [line.get_label() for line in apart.lines], loc="lower right")
     apart.set(xlabel="Hours of effort at each site", visible=bool(apart.lines))
     return figure

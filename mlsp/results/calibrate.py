@@ -148,8 +148,9 @@ def calibrate(
     def of_species(rows: np.ndarray) -> tuple[dict[str, object], SpeciesCurves | None]:
         return _species(found.score[rows], Judged._make(flags[rows] for flags in judged), precision)
 
+    originals = found.best_first[~found.is_in_a_copy()[found.best_first]]
     with workers():
-        fitted = parallel_map(of_species, found.by_species(found.best_first), "Calibrating")
+        fitted = parallel_map(of_species, found.by_species(originals), "Calibrating")
     by_name = dict(zip(found.species, fitted, strict=True))
     lines = [{"species": name, **line} for name, (line, _) in by_name.items()]
     curves = {name: own for name, (_, own) in by_name.items() if own}
@@ -158,7 +159,7 @@ def calibrate(
         table.insert(1, "common_name", found.common_names)
     if output is not None:
         rounded = table.round({name: 4 for name in _COLUMNS if name.startswith("precision")})
-        digest = found.record.scores_digest if found.record else ""
+        digest = found.record.scores_digest if found.record else "of no scan"
         write_table(
             CALIBRATION, rounded.assign(wanted=precision, scores=digest), output, force=force
         )
@@ -250,7 +251,7 @@ def _notes(reviewed: Reviewed, table: pd.DataFrame) -> list[str]:
             f"{counted(typed, 'verdict')} from no queue must have been chosen by score alone, or "
             "at random, for these figures to hold."
         )
-    if others := len(reviewed.by_row) - int(table["sampled"].sum()):
+    if (others := int(reviewed.is_direct.sum() - table["sampled"].sum())) > 0:
         notes.append(
             f"These do not shape the curves: {counted(others, 'verdict')} from other queues, from "
             "a narrowed sample, or on another model's scores."

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from mlsp.results.detections import Detections
 from mlsp.results.reviewed import RIGHT, UNREVIEWED, Reviewed
 
 NO_SITE = "(no site)"
-_SLACK_SECONDS = 1e-3
+_SLACK_SECONDS, _LEAST_SHARED_SECONDS = 1e-3, 0.02
 
 
 def counted_detections(reviewed: Reviewed, thresholds: np.ndarray) -> pd.DataFrame:
@@ -46,8 +47,25 @@ def counted_detections(reviewed: Reviewed, thresholds: np.ndarray) -> pd.DataFra
     spelt = spellings(v.species for _, v in further) | {name_key(name): name for name in names}
     added = [(file, v.start, v.end, spelt[name_key(v.species)], np.nan, v) for file, v in further]
     if added:
+        table = table.drop(_stood_in_for(table[is_passed[rows]], added))
         table = pd.concat([table, pd.DataFrame(added, columns=table.columns)], ignore_index=True)
     return table.assign(by_ear=table["verdict"].notna())
+
+
+def _stood_in_for(unheard: pd.DataFrame, added: list[tuple[Any, ...]]) -> list[int]:
+    """The best row under each added verdict, which would otherwise count one sound twice."""
+    unheard = unheard[unheard["file"].isin([file for file, *_ in added])]
+    rows_of = unheard.sort_values("score", ascending=False).groupby(["file", "species"]).groups
+    starts, ends = unheard["start"].to_dict(), unheard["end"].to_dict()
+    taken: set[int] = set()
+    for file, start, end, species, *_ in added:
+        rows = (row for row in rows_of.get((file, species), ()) if row not in taken)
+        taken.update(islice((r for r in rows if _meet((starts[r], ends[r]), (start, end))), 1))
+    return list(taken)
+
+
+def _meet(span: tuple[float, float], other: tuple[float, float]) -> bool:
+    return min(span[1], other[1]) - max(span[0], other[0]) > _LEAST_SHARED_SECONDS
 
 
 def _confirmed_elsewhere(reviewed: Reviewed, by_ear: pd.DataFrame) -> list[tuple[int, Verdict]]:
@@ -60,7 +78,7 @@ def _confirmed_elsewhere(reviewed: Reviewed, by_ear: pd.DataFrame) -> list[tuple
         if not is_a_species(verdict.species):
             continue
         own = spans[file, name_key(verdict.species)]
-        if not any(min(end, verdict.end) - max(start, verdict.start) > 0.1 for start, end in own):
+        if not any(_meet(span, (verdict.start, verdict.end)) for span in own):
             own.append((verdict.start, verdict.end))
             further.append((file, verdict))
     return further
@@ -85,7 +103,9 @@ class Totals(NamedTuple):
 class Effort:
     """``slots`` has the scan's effort, and ``found`` the detections that lie in it, by ``slot``."""
 
-    def __init__(self, table: Detections, record: ScanRecord, counted: pd.DataFrame) -> None:
+    def __init__(
+        self, table: Detections, record: ScanRecord, counted: pd.DataFrame, unsurveyed: pd.Series
+    ) -> None:
         numbers = {name: number for number, name in enumerate(table.files)}
         files = pd.DataFrame(record.files).astype({"latitude": float, "longitude": float})
         files["file"] = [numbers[portable_path(name)] for name in files["name"]]
@@ -104,12 +124,13 @@ class Effort:
         self.species = sorted(sought, key=natural_order)
         names = pd.Index(self.species, name="species")
         self._is_surveyed = np.array([names.isin(survey) for survey in record.surveys])
+        self._is_surveyed &= ~names.isin(unsurveyed)
         found["column"] = names.get_indexer(pd.Index(found["species"]))
-        if record.keeps_every_row:  # It then has rows for what could not be found.
+        if record.keeps_every_row():  # It then has rows for what could not be found.
             unheard = found[~found["by_ear"]]
             surveys = self.slots["survey"].to_numpy()[unheard["slot"]]
             found = found.drop(unheard.index[~self._is_surveyed[surveys, unheard["column"]]])
-        self.found = found.assign(site=self.slots["site"].to_numpy()[found["slot"]])
+        self.found = found.join(self.slots[["site", "date"]], on="slot")
 
     def totals(self, keys: pd.DataFrame) -> Totals:
         """By some columns that have a row for each slot. A slot with a missing key is left out."""

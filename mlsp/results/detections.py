@@ -20,6 +20,7 @@ from mlsp.data.calibrations import Thresholds, read_thresholds, usual_calibratio
 from mlsp.data.events import ALL_CHANNELS, BOX_COLUMNS
 from mlsp.data.names import find_path, name_key, portable_path
 from mlsp.data.scan_record import ScanRecord, read_record
+from mlsp.data.species import SpeciesList
 from mlsp.results.table_reading import read_rows
 
 log = logging.getLogger("mlsp")
@@ -106,15 +107,24 @@ class Detections:
             return None
         return thresholds
 
+    def is_in_a_copy(self) -> np.ndarray:
+        """For each row, whether its file is a second copy, which is neither offered nor counted."""
+        scanned = self.record.files if self.record else []
+        copies = {portable_path(file.name) for file in scanned if file.is_copy}
+        return np.array([name in copies for name in self.files], bool)[self.file]
+
     def scan_thresholds(self) -> np.ndarray:
         """For each species. It is infinite if the scan had none, or left no record."""
         known = self.record.thresholds if self.record else {}
         return np.array([known.get(name, np.inf) for name in self.species])
 
+    def code_of(self, name: str) -> str:
+        """What the table calls a species that goes by its common name. Any other is unchanged."""
+        return self._codes_by_name.get(name_key(name), name)
+
     def number_of_species(self, name: str) -> int:
         """By its name or its common name."""
-        common = {name_key(own): number for number, own in enumerate(self.common_names) if own}
-        if (number := (common | self.kind_of).get(name_key(name))) is None:
+        if (number := self.kind_of.get(name_key(self.code_of(name)))) is None:
             hint = suggestion(name, filter(None, [*self.species, *self.common_names]))
             raise MlspError(f"{self.path} has no species {name!r}. {hint}")
         return number
@@ -150,6 +160,18 @@ class Detections:
     def best_first(self) -> np.ndarray:
         """All the rows, from the highest score down."""
         return np.argsort(-self.score)
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The common name of every species that has one, of the table or of its model."""
+        own = zip(self.species, self.common_names, strict=True)
+        return (self.record.names if self.record else {}) | {
+            code: name for code, name in own if name
+        }
+
+    @cached_property
+    def _codes_by_name(self) -> dict[str, str]:
+        return SpeciesList(dict.fromkeys(self.species, "") | self.names).codes_by_key()
 
     @cached_property
     def _files_by_name(self) -> dict[str, list[int]]:

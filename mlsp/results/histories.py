@@ -15,7 +15,7 @@ from mlsp.results.counting import Effort
 class History(NamedTuple):
     """One species. The first three are (sites, occasions), with NaN for what was not surveyed.
 
-    ``day`` is the day of the year on which each occasion starts, if all have dates.
+    ``day`` is the day of the year of a site's first recording in each, if all have dates.
     """
 
     detected: pd.DataFrame
@@ -28,8 +28,13 @@ class History(NamedTuple):
 
     def for_unmarked(self) -> pd.DataFrame:
         """The wide table of ``csvToUMF``: ``y.1`` and on, then the covariates."""
-        visits = [own.add_prefix(f"{name}.") for name, own in self._covariates().items()]
-        parts = [self.detected.astype("Int64").add_prefix("y."), self.positions, *visits]
+
+        def padded(table: pd.DataFrame) -> pd.DataFrame:
+            """``csvToUMF`` fails on a single occasion, so that gets an empty second."""
+            return table.reindex(columns=table.columns.union([2]))
+
+        visits = [padded(own).add_prefix(f"{name}.") for name, own in self._covariates().items()]
+        parts = [padded(self.detected).astype("Int64").add_prefix("y."), self.positions, *visits]
         return pd.concat(parts, axis=1).reset_index()
 
     def for_spoccupancy(self) -> str:
@@ -70,16 +75,19 @@ def histories_of(effort: Effort, numbers: pd.Series, dates: pd.DataFrame) -> dic
     all_hours, all_counts = (own.reindex(every_cell, fill_value=0) for own in totals)
     positions = effort.slots.groupby("site")[["latitude", "longitude"]].first().reindex(sites)
     positions = positions.dropna(axis="columns", how="all")
-    days = dates["first_day"].dt.day_of_year.to_numpy(float)
+    recorded = effort.slots["date"].astype("datetime64[s]")
+    days = (
+        recorded.groupby([effort.slots["site"], numbers]).min().dt.day_of_year.reindex(every_cell)
+    )
 
-    def frame(values: pd.Series | np.ndarray) -> pd.DataFrame:
+    def frame(values: pd.Series) -> pd.DataFrame:
         return pd.DataFrame(np.reshape(np.asarray(values), (len(sites), -1)), sites, dates.index)
 
     histories = {}
     for species in effort.species:
         hours, is_found = frame(all_hours[species]), frame(all_counts[species]) > 0
-        is_known = (hours > 0) | is_found
-        day = None if np.isnan(days).any() else frame(np.tile(days, len(sites))).where(is_known)
+        is_known = hours > 0  # Even if it was heard, as a miss there could not have been a 0.
+        day = None if recorded.hasnans else frame(days).where(is_known)
         detected = is_found.astype(float).where(is_known)
         histories[species] = History(detected, hours.round(4).where(is_known), day, positions)
     return histories

@@ -95,7 +95,7 @@ class _Best(Queue):
 
     def _ordered(self, best_first: np.ndarray) -> np.ndarray:
         found, record = self.found, self.found.record
-        if record and record.keeps_every_row and self.choice.min_score is None:
+        if record and record.keeps_every_row() and self.choice.min_score is None:
             # Most rows are then no detections, and an absent species would never be finished.
             self.is_chosen &= found.score >= found.scan_thresholds()[found.kind]
             best_first = best_first[self.is_chosen[best_first]]
@@ -214,7 +214,7 @@ def _ranks(values: np.ndarray, lines: np.ndarray) -> np.ndarray:
 
 
 def _chosen(found: Detections, choice: Choice) -> np.ndarray:
-    is_chosen = np.ones(len(found), bool)
+    is_chosen = ~found.is_in_a_copy()
     if choice.species is not None:
         is_chosen &= found.kind == found.number_of_species(choice.species)
     if choice.site is not None:

@@ -82,7 +82,9 @@ class Reviewed:
             if file is None or verdict.channel != self.detections.channel:
                 continue
             history = self._history[file]
-            history.append(verdict._replace(file=history[0].file if history else verdict.file))
+            species, instead = map(self.detections.code_of, (verdict.species, verdict.instead))
+            path = history[0].file if history else verdict.file
+            history.append(verdict._replace(file=path, species=species, instead=instead))
             changed.add(file)
         said: dict[int, list[Verdict]] = {}
         for file in changed:

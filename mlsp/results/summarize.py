@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from mlsp._plumbing.errors import MlspError, counted, some
+from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
-from mlsp.data.calibrations import Thresholds, read_thresholds
+from mlsp.data.calibrations import read_thresholds
 from mlsp.data.names import natural_order
 from mlsp.results import activity
 from mlsp.results.counting import NO_SITE, Effort, counted_detections
 from mlsp.results.detections import Detections
-from mlsp.results.histories import histories_of, occasions_of
+from mlsp.results.histories import file_stems, histories_of, occasions_of
 from mlsp.results.reviewed import (
     UNSURE,
     WRONG,
@@ -24,9 +23,9 @@ from mlsp.results.reviewed import (
     read_verdict_files,
     verdict_files,
 )
+from mlsp.results.rules import UNREACHED, counting_rules
 from mlsp.results.summary import Summary
-
-log = logging.getLogger("mlsp")
+from mlsp.results.summary_notes import on_counting, on_effort
 
 _BY_EAR = "confirmed by ear"
 _LONGEST_OCCASION_DAYS = 366
@@ -57,7 +56,7 @@ def summarize(
         A folder to write the tables in.
     calibration : path, optional
         Thresholds that ``calibrate`` wrote. By default, any ``NAME.calibration.csv`` beside the
-        table. Species that it lacks keep the scan's.
+        table. Species that it lacks keep the model's, or a higher ``min_score``.
     confirmed_only : bool
         Count only what was confirmed by ear.
     occasion : int
@@ -86,52 +85,42 @@ def summarize(
     paths = verdict_files(found.path, verdicts)
     reviewed = Reviewed(found, read_verdict_files(paths))
     calibrated = None
-    if not confirmed_only:
+    if found.record and not confirmed_only:
         calibrated = (
             read_thresholds(Path(calibration)) if calibration else found.usual_calibration()
         )
-    rules = _rules(found, calibrated, confirmed_only)
+    rules = counting_rules(found, calibrated, confirmed_only)
     rows = counted_detections(reviewed, rules["threshold"].to_numpy())
-    tables, histories, effort = {}, {}, None
     if found.record and found.record.effort:
-        effort = Effort(found, found.record, rows)
+        effort = Effort(found, found.record, rows, rules["species"][rules["set_by"] == UNREACHED])
         numbers, dates = occasions_of(effort, occasion)
         rows, histories = effort.found, histories_of(effort, numbers, dates)
-        rows = rows.assign(date=effort.slots["date"].to_numpy()[rows["slot"]])
-        tables = _by_effort(effort) | {"occasions": dates.reset_index()}
+        sunrise = activity.hours_after_sunrise(effort)
+        files = pd.DataFrame(file_stems(histories).items(), columns=["species", "file_name"])
+        tables = _by_effort(effort, sunrise) | {
+            "occasions": dates.reset_index(),
+            "histories": files,
+        }
+        effort_notes = list(on_effort(found.record, effort, sunrise))
     else:
-        rows = _placed_without_effort(found, rows)
+        rows, tables, histories = _placed_without_effort(found, rows), {}, {}
+        effort_notes = [
+            f"{found.path} has no effort in a record beside it ({found.record_path.name}), so "
+            "there are no histories or rates. mlsp scan writes one with its table."
+        ]
     tables = {"species-lists": _lists(rows), "confirmed": _confirmed(found, rows), **tables}
     tables["thresholds"] = _thresholds(reviewed, rules, rows)
     _add_common_names(tables, found)
     read = [*found.inputs(), *paths, *([calibrated.path] if calibrated else [])]
-    notes = _notes(reviewed, rows, effort, calibrated, confirmed_only)
+    notes = [*on_counting(rows, rules, calibrated), *effort_notes]
     summary = Summary(tables, histories, notes, read)
     if output is not None:
         summary.write(output, force=force)
     return summary
 
 
-def _rules(found: Detections, calibrated: Thresholds | None, confirmed_only: bool) -> pd.DataFrame:
-    """Each species' threshold, and where it is from. With none, only the ear counts."""
-    record, thresholds = found.record, np.where(confirmed_only, np.inf, found.scan_thresholds())
-    source = np.full(len(thresholds), "the scan", object)
-    if calibrated:
-        if strangers := calibrated.strangers(
-            [*found.species, *(record.thresholds if record else ())]
-        ):
-            log.warning("%s: the scan has no such species: %s.", calibrated.path, some(strangers))
-        own = calibrated.of(found.species, record.scores_digest if record else None)
-        if record and not record.keeps_every_row:  # What is below the scan's is not in the table.
-            own = np.maximum(own, thresholds)
-        source[~np.isnan(own)], thresholds = "calibration", np.where(np.isnan(own), thresholds, own)
-    source[np.isinf(thresholds)] = "none: only the ear counts"
-    return pd.DataFrame({"species": found.species, "threshold": thresholds, "set_by": source})
-
-
 def _add_common_names(tables: dict[str, pd.DataFrame], found: Detections) -> None:
-    pairs = zip(found.species, found.common_names, strict=True)
-    names = (found.record.names if found.record else {}) | {c: name for c, name in pairs if name}
+    names = found.names
     for title, table in tables.items():
         if names and title not in ("accumulation", "occasions"):
             after = list(table.columns).index("species") + 1
@@ -144,12 +133,12 @@ def _placed_without_effort(found: Detections, rows: pd.DataFrame) -> pd.DataFram
     return placed.fillna({"site": NO_SITE})
 
 
-def _by_effort(effort: Effort) -> dict[str, pd.DataFrame]:
+def _by_effort(effort: Effort, sunrise: pd.DataFrame) -> dict[str, pd.DataFrame]:
     keys = {
         "rates": effort.slots[["site"]],
         "by-day": effort.slots[["date"]],
         "by-hour": activity.hours_of_the_clock(effort),
-        "by-sunrise": activity.hours_after_sunrise(effort),
+        "by-sunrise": sunrise,
     }
     known = {name: own for name, own in keys.items() if own.notna().any(axis=None)}
     tables = {name: effort.totals(own).rates() for name, own in known.items()}
@@ -190,52 +179,3 @@ def _thresholds(reviewed: Reviewed, rules: pd.DataFrame, rows: pd.DataFrame) -> 
     for name, outcome in (("rejected", WRONG), ("unsure", UNSURE)):
         table[name] = np.bincount(found.kind[reviewed.outcome == outcome], minlength=len(table))
     return table
-
-
-def _notes(
-    reviewed: Reviewed,
-    rows: pd.DataFrame,
-    effort: Effort | None,
-    calibrated: Thresholds | None,
-    confirmed_only: bool,
-) -> list[str]:
-    found, by_ear = reviewed.detections, rows["verdict"][rows["by_ear"]]
-    reviewers = sorted({verdict.reviewer for verdict in by_ear} - {""})
-    listeners = f" ({some(reviewers)})" if reviewers else ""
-    notes = [
-        f"{counted(len(rows), 'detection')} of {rows['species'].nunique():,} species. Confirmed by "
-        f"ear{listeners}: {len(by_ear):,}, of {rows['species'][by_ear.index].nunique():,} species."
-    ]
-    if effort is None or found.record is None:
-        return [
-            *notes,
-            f"{found.path} has no effort in a record beside it ({found.record_path.name}), so "
-            "there are no histories or rates. mlsp scan writes one with its table.",
-        ]
-    record, slots = found.record, effort.slots
-    source = f"those of {calibrated.path}, or else the scan's" if calibrated else "the scan's"
-    notes += [
-        "Only those count."
-        if confirmed_only
-        else f"Nobody has listened to the others. They reach their thresholds, which are {source}."
-        " What was marked wrong or unsure does not count.",
-        f"{slots['seconds'].sum() / 3600:,.2f} hours of effort at "
-        f"{counted(len(effort.sites), 'site')}, scanned by the model {record.model} in windows of "
-        f"{record.window:.3g} s, one every {record.hop:.3g} s. {record.method}".strip(),
-    ]
-    if effort.outside:
-        notes.append(
-            f"Left out, in copies or outside deployments: {counted(effort.outside, 'detection')}."
-        )
-    if undated := slots["name"][slots["date"].isna()].nunique():
-        notes.append(
-            f"No clock in {counted(undated, 'recording')}. Each is an occasion of its own, and is "
-            "left out of activity."
-        )
-    is_unplaced = activity.hours_after_sunrise(effort).isna().any(axis=1) & slots["date"].notna()
-    if is_unplaced.any():
-        notes.append(
-            f"No sunrise is known for {some(slots['site'][is_unplaced].unique())}. It needs a "
-            "position and a time zone, from the scan's deployment table, and a sun that rises."
-        )
-    return notes

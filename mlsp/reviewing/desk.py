@@ -57,7 +57,7 @@ class Desk:
     def overview(self) -> Json:
         """What the page needs once."""
         found, record = self.found, self.found.record
-        names = dict.fromkeys(record.thresholds, "") | record.names if record else {}
+        names = dict.fromkeys([*found.species, *(record.thresholds if record else ())], "")
         with self._lock:
             self._catch_up()
             names = {verdict.species: "" for _, verdict in self.reviewed.confirmed()} | names
@@ -70,9 +70,7 @@ class Desk:
             "reviewer": self.reviewer,
             "channel": found.channel,
             "species": list(zip(found.species, found.common_names, counts, strict=True)),
-            "names": list(
-                (names | dict(zip(found.species, found.common_names, strict=True))).items()
-            ),
+            "names": list((names | found.names).items()),
             "sites": [site for site in found.sites if site],
             "days": days[:1] + days[-1:],
             "sizes": {"sample": "auto", "teach": choices.TEACHING_VERDICTS},

@@ -26,7 +26,7 @@ class _Option(NamedTuple):
 
 
 class Examples:
-    """Those that were named, or else the model's or the search's own. Detections that were confirmed come after."""
+    """Those that were named, or else the model's or the search's. Confirmed rows come after."""
 
     def __init__(self, desk: Desk, named: PathLike | None) -> None:
         self.desk, found = desk, desk.found

@@ -44,10 +44,10 @@ class DetectionReader:
         self.narrowing, model = narrowing, narrowing.model
         thresholds = model.species["threshold"].to_numpy()
         self.model, self.species = model, model.species["species"].to_numpy(object)
+        self.calibrated = np.full(len(thresholds), np.nan) if calibrated is None else calibrated
         if min_score:
             thresholds = np.full(len(thresholds), min_score)
-        if calibrated is not None:
-            thresholds = np.where(np.isnan(calibrated), thresholds, calibrated)
+        thresholds = np.where(np.isnan(self.calibrated), thresholds, self.calibrated)
         self.cutoffs = np.zeros(len(thresholds)) if min_score == 0 else thresholds
         self._is_trusted = np.isfinite(thresholds)
         # At a min_score of 0 everything is a row, but not everything is a detection.

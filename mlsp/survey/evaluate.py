@@ -130,7 +130,7 @@ def evaluate(
     if annotated is not None:
         check_labels(annotated, list(columns))
     if older is None:
-        truth = _truth(dataset, list(columns), [detector])
+        truth = _truth(dataset, list(columns), [detector], jobs)
         return _evaluated(detector, dataset, truth, columns, annotated, jobs)
     in_older = {
         name_key(name): at for name, at in _columns(older, dataset, "The older model").items()
@@ -138,7 +138,7 @@ def evaluate(
     columns = {name: at for name, at in columns.items() if name_key(name) in in_older}
     if not columns:
         raise MlspError("The two models have no species in common, so cannot be compared.")
-    truth = _truth(dataset, list(columns), [detector, older])
+    truth = _truth(dataset, list(columns), [detector, older], jobs)
     older_columns = {name: in_older[name_key(name)] for name in columns}
     return replace(
         _evaluated(detector, dataset, truth, columns, annotated, jobs),
@@ -146,7 +146,9 @@ def evaluate(
     )
 
 
-def _truth(dataset: Dataset, species: list[str], models: list[Detector]) -> pd.DataFrame:
+def _truth(
+    dataset: Dataset, species: list[str], models: list[Detector], jobs: int | None
+) -> pd.DataFrame:
     """The labels that all the models can fairly be scored on."""
     truth = dataset.all_labels(species).drop(list(dataset.training_only), errors="ignore")
     if not len(truth):
@@ -155,7 +157,8 @@ def _truth(dataset: Dataset, species: list[str], models: list[Detector]) -> pd.D
     for model in models:
         if isinstance(model, TrainedModel):
             truth = _where_surveyed(model, truth, items)
-            is_heard |= was_heard(model, [item.audio for item in items])
+            with workers(jobs):
+                is_heard |= was_heard(model, [item.audio for item in items])
     if is_heard.any() and len(models) == 1 and not dataset.is_of_verdicts:
         log.warning(
             "The model was trained on %d of these recordings, which flatters it.", is_heard.sum()

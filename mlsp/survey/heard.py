@@ -10,11 +10,12 @@ import numpy as np
 
 from mlsp._plumbing.files import file_digest
 from mlsp.audio.clip import Clip
+from mlsp.audio.likeness import is_among, short_prints
 from mlsp.data.noted_examples import MOST_OF_EACH, Example
 from mlsp.evaluation.cv import CrossValidation
 from mlsp.inference.model import TrainedModel
 
-_DIGITS = 16
+_DIGITS, _LONGEST_CUT_SECONDS = 16, 15
 _SLACK_SECONDS = 0.1  # Neighbouring windows of two scans may share this much.
 
 
@@ -26,6 +27,11 @@ def heard_spans(clips: Sequence[Clip]) -> dict[str, list[list[float]]]:
             seconds = [round(sample / clip.native_rate, 3) for sample in clip.span()]
             spans[_digest(clip.path)].append(seconds)
     return dict(spans)
+
+
+def heard_prints(clips: Sequence[Clip]) -> list[str]:
+    """To know a short clip again in the recording that it was cut from, or in another format."""
+    return short_prints([clip for clip in clips if clip.seconds <= _LONGEST_CUT_SECONDS])
 
 
 def was_heard(model: TrainedModel, clips: Sequence[Clip]) -> np.ndarray:
@@ -42,7 +48,10 @@ def was_heard(model: TrainedModel, clips: Sequence[Clip]) -> np.ndarray:
         is_whole_known = Clip(clip.path).identity()[:_DIGITS] in known
         return is_whole_known or max(shared, default=0) > _SLACK_SECONDS
 
-    return np.array([is_known(clip) for clip in clips], bool)
+    is_heard = np.array([is_known(clip) for clip in clips], bool)
+    if prints := model.about.get("prints"):
+        is_heard |= is_among(short_prints([c.at_most(_LONGEST_CUT_SECONDS) for c in clips]), prints)
+    return is_heard
 
 
 def clearest_examples(validation: CrossValidation) -> dict[str, list[Example]]:

@@ -11,6 +11,7 @@ from mlsp._plumbing.files import path_from, path_text
 from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
 from mlsp.inference.plan import Listening
 from mlsp.inference.scorers import Scorer
+from mlsp.survey.copies import COPY
 from mlsp.survey.detections import DetectionReader
 from mlsp.survey.files import SurveyFile
 
@@ -22,7 +23,7 @@ def scores_digest(scorer: Scorer, listening: Listening) -> str:
 
 
 def record_of(
-    reader: DetectionReader, files: list[SurveyFile], table: Path, method: str
+    reader: DetectionReader, files: list[SurveyFile], table: Path, title: str, method: str
 ) -> ScanRecord:
     """``reader`` has been through all the files."""
     tally, listening = reader.tally, files[0].listening
@@ -32,10 +33,17 @@ def record_of(
         survey = surveys.setdefault(reader.surveyed(file).tobytes(), len(surveys))
         latitude, longitude = (file.deployment and file.deployment.position) or (None, None)
         site = file.site or ""
-        scanned.append(ScannedFile(file.name, file.sample, site, latitude, longitude, survey))
+        scanned.append(
+            ScannedFile(
+                file.name, file.sample, site, latitude, longitude, survey, file.not_effort == COPY
+            )
+        )
         effort += [Slot(number, *slot) for slot in tally.slots.get(file.name, {}).values()]
+    is_calibrated = ~np.isnan(reader.calibrated)
+    usual = np.maximum(tally.cutoffs, reader.model.species["threshold"])
+    thresholds = np.where(is_calibrated, reader.calibrated, usual)
     return ScanRecord(
-        model=reader.model.name,
+        model=title,
         model_digest=reader.model.scorer().version,
         scores_digest=scores_digest(reader.scorer, listening),
         method=method,
@@ -44,12 +52,9 @@ def record_of(
         hop=listening.hop,
         channel=listening.channel,
         rows=reader.rows,
-        keeps_every_row=reader.keeps_every_row,
-        thresholds={
-            name: cutoff
-            for name, cutoff in zip(tally.species, tally.cutoffs.tolist(), strict=True)
-            if np.isfinite(cutoff)
-        },
+        thresholds=_finite(tally.species, thresholds),
+        lowest_kept=_finite(tally.species, reader.cutoffs),
+        calibrated=list(reader.species[is_calibrated]),
         names={
             code: name
             for code, name in zip(reader.species, reader.common_names, strict=True)
@@ -60,3 +65,8 @@ def record_of(
         files=scanned,
         effort=effort,
     )
+
+
+def _finite(species: list[str], values: np.ndarray) -> dict[str, float]:
+    pairs = zip(species, values.tolist(), strict=True)
+    return {name: value for name, value in pairs if np.isfinite(value)}

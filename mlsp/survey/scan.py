@@ -13,7 +13,7 @@ import pandas as pd
 
 from mlsp._plumbing.choices import SiteFrom
 from mlsp._plumbing.errors import MlspError, some
-from mlsp._plumbing.files import PathLike, stamp
+from mlsp._plumbing.files import PathLike, path_text, stamp
 from mlsp._plumbing.parallel import workers
 from mlsp.data.calibrations import Thresholds, read_thresholds
 from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, write_table
@@ -76,6 +76,7 @@ class _Survey(NamedTuple):
     base: Path
     skipped: dict[str, str]
     inputs: list[Path]
+    title: str = ""
     method: str = ""
 
 
@@ -202,9 +203,10 @@ def scan(
     wanted.check(inputs)
     whereabouts = Whereabouts.of(site, site_from, detector.sites, tables, timezone)
     files, skipped = open_survey(found, listening, whereabouts)
+    title = detector.name if isinstance(model, Detector) else path_text(Path(model).name)
     method = _method(detector, narrowing.announce(files), wanted)
     with workers(jobs):
-        survey = _Survey(files, found.base, skipped, inputs, method)
+        survey = _Survey(files, found.base, skipped, inputs, title, method)
         return _scan(narrowing, survey, wanted, store, Workers(scheduler, processes))
 
 
@@ -310,7 +312,7 @@ def _write(wanted: _Wanted, survey: _Survey, reader: DetectionReader) -> None:
     if output := wanted.output:
         output.write(survey.files, survey.base, reader)
         if output.form is None:
-            record = record_of(reader, survey.files, output.path, survey.method)
+            record = record_of(reader, survey.files, output.path, survey.title, survey.method)
             record.write(output.path, force=wanted.force)
     else:
         for file in survey.files:

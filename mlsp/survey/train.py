@@ -35,7 +35,7 @@ from mlsp.scoring.splits import held_out
 from mlsp.survey import hearing
 from mlsp.survey.call_training import learn_calls
 from mlsp.survey.expectations import expectations
-from mlsp.survey.heard import clearest_examples, heard_spans
+from mlsp.survey.heard import clearest_examples, heard_prints, heard_spans
 
 log = logging.getLogger("mlsp")
 
@@ -144,6 +144,7 @@ def train(
         pipeline = fit_pipeline(resolved, training)
         hearing.refuse_unheard(training, hearing.heard_band(pipeline), expected.aucs)
         pipeline.calls_ = learn_calls(resolved, training, dataset.events)
+        prints = heard_prints(clips)
         signs = hearing.lowest_signs(training, resolved.sample_rate)
     species = expected.species.assign(lowest_hz=signs.plainly_high())
     species.insert(1, "name", names)
@@ -155,6 +156,7 @@ def train(
         "sites": sorted({item.site for item in training.items if item.site}),
         "audio": [clip.identity()[:16] for clip in clips],
         "spans": heard_spans(clips),
+        "prints": prints,
         "not_learnt": list(species["species"][~learnable]),
         "lowest_sign_hz": [None if np.isnan(hz) else float(hz) for hz in signs.hz],
     }

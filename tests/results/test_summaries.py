@@ -9,7 +9,8 @@ import pytest
 import mlsp
 from helpers import RATE, tape, write
 from mlsp.results.histories import History, file_stems
-from reviewed_tables import said, write_log
+from mlsp.results.queues import Choice, make_queue
+from reviewed_tables import reviewed, said, write_log
 
 PLACES = (
     "site,latitude,longitude,timezone\nN,51.48,0,Europe/London\nS,-33.87,151.21,Australia/Sydney\n"
@@ -108,6 +109,28 @@ def test_a_calibration_beside_the_table_is_used(project):
     (project / "found.calibration.csv").write_text("Species;Threshold\nLOW;1,0\n")
     summary = mlsp.summarize(project / "found.csv")
     assert set(summary.tables["species-lists"]["species"]) == {"mid", "high"}
+
+
+def test_a_species_that_no_threshold_serves_is_not_surveyed(project):
+    (project / "found.calibration.csv").write_text("species,threshold,status\nlow,,not reached\n")
+    assert history(mlsp.summarize(project / "found.csv"), "low") == [[-1] * 3] * 2
+
+
+def test_a_verdict_from_another_scan_does_not_count_a_sound_twice(project):
+    file = "season/N/20240621_050000.wav"
+    write_log(project / "verdicts.csv", [said(file, 0, "low", "right", end=6)])
+    lists = mlsp.summarize(project / "found.csv").tables["species-lists"].set_index("species")
+    assert list(lists.loc["low", ["detections", "confirmed"]]) == [2, 1]
+
+
+def test_a_low_min_score_and_a_second_copy_add_nothing(model, tmp_path):
+    audio = write(tmp_path / "season/N/20240621_050000.wav", tape([["low"], [], []]))
+    write(audio.with_suffix(".flac"), tape([["low"], [], []]))
+    found = mlsp.scan(model, tmp_path / "season", tmp_path / "found.csv", min_score=1e-9)
+    summary = mlsp.summarize(tmp_path / "found.csv", output=tmp_path / "out")
+    assert found.rows == 18 and list(summary.tables["species-lists"]["detections"]) == [1]
+    assert make_queue(reviewed(tmp_path / "found.csv"), Choice("all")).offer(1).left == 9
+    assert (tmp_path / "out/unmarked/low.csv").read_text().split()[1].startswith("N,1,NA,")
 
 
 def test_without_a_record_there_are_only_lists_and_no_stale_history(project):

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
 import mlsp
 from helpers import states, tape, write
@@ -129,6 +130,17 @@ def test_a_verdict_speaks_only_for_its_own_species(season, tmp_path):
     assert states(dataset) == {"a.wav@0-5": "+?", "a.wav@5-10": "-+", "a.wav@10-15": "?-"}
 
 
+def test_a_typed_table_of_right_and_wrong_is_verdicts_too(season, tmp_path):
+    rows = "file,start,end,species,verdict\na.wav,0,5,low,right\na.wav,5,10,low,Wrong\n"
+    (tmp_path / "v.csv").write_text(rows)
+    assert list(states(mlsp.load_dataset(tmp_path / "v.csv")).values()) == ["+", "-"]
+
+
+def test_a_common_name_is_the_species_that_has_it(tmp_path):
+    log = write_log(tmp_path / "v.csv", [("a.wav", 5, "eurasian wren", "right")])
+    assert outcomes(write_found("f.csv", WRENS, common_name="Eurasian Wren"), log) == ".R."
+
+
 def test_joining_matches_names_and_lets_a_verdict_correct_a_label(season, tmp_path):
     (tmp_path / "labels.csv").write_text("file,start,end,labels\na.wav,0,5,WR RO\na.wav,5,10,\n")
     (tmp_path / "species.csv").write_text("code,scientific_name\nWR,T. troglodytes\nRO,\n")
@@ -162,6 +174,9 @@ def test_two_models_are_compared_only_on_audio_that_neither_heard(cli, plain, se
 
     shifted = said("a.wav", 8, "low", "wrong", end=9.5)  # It overlaps the last that was learnt.
     later = write_log(tmp_path / "v.csv", [*log, shifted])
+    cut = soundfile.read(plain / "audio/clip00.wav")[0]  # The recording that a label was cut from.
+    write(tmp_path / "b.flac", np.concatenate([tape([[]], 9), 0.5 * cut]))
+    later.write_text(later.read_text() + "b.flac,1.5,3,low,wrong\n")
     result = mlsp.evaluate("new.mlsp", later, against="old.mlsp")
     assert list(result.truth["low"]) == list(result.against.truth["low"]) == truth[6:]
     comparison = cli("evaluate", "new.mlsp", later, "--against", "old.mlsp", "--json").json()

@@ -37,6 +37,7 @@ from mlsp.data.writing import write_exact
 
 HIDDEN = "?"
 _LABELS = ("labels", "label", "species")
+_PLAIN_VERDICTS = frozenset(("y", "n", "yes", "no", "right", "wrong"))
 _OTHER = (
     *key_columns.KEY_COLUMNS,
     *key_columns.START,
@@ -182,12 +183,7 @@ def _reviewed(table: Table, label_sets: LabelSets) -> LabelSets:
     column, has_scores = verdict_column(table), table.find(*SCORE) is not None
     if column is None:
         return label_sets
-    if not has_scores and not {name_key(cell) for cell in table.text(column)} & {
-        "y",
-        "n",
-        "yes",
-        "no",
-    }:
+    if not has_scores and _PLAIN_VERDICTS.isdisjoint(map(name_key, table.text(column))):
         table.problems.warnings.append(
             f"{table.path}: {table.header[column]} is ignored, as it may mark a validation set. "
             "For a reviewer's verdicts, write yes and no in it."
