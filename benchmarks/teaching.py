@@ -136,7 +136,7 @@ if __name__ == "__main__":
     logging.getLogger("mlsp").setLevel(logging.ERROR)
     with scratch() as temporary:
         columns = {
-            "To `soundscapes`": measure(one_example_each, 20, temporary),
+            "To `soundscapes`": measure(one_example_each, 60, temporary),
             "To `nips4b`": measure(from_focal_recordings, 5, temporary),
         }
     header("Labels added: mAP (share of the gain)", *columns)
