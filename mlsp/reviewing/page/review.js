@@ -98,7 +98,7 @@ function judge(verdict, { isForAll = false, instead = "" } = {}) {
     state.overview.species[kind][0] === instead ? { row, verdict: "right" } : { row, verdict, instead };
   if (!state.isGrid) return save([markOf(current())]);
   onScreen(state).forEach((row, place) => {
-    if (!isSeen(state, place) || !(isForAll || place === state.place)) return;
+    if (!isSeen(state, place) || !(isForAll ? row.kind === current().kind : row === current())) return;
     state.marks.delete(row.row); // So that it is the last.
     state.marks.set(row.row, markOf(row));
   });

@@ -16,7 +16,7 @@ export async function ask(path, body) {
     });
     answer = await response.json();
   } catch {
-    throw new Error("The server does not answer. Run mlsp review again, and carry on here.");
+    throw new Error("The server does not answer. Run mlsp review again, and keep this tab.");
   }
   if (!response.ok) throw new Error(answer.error);
   return answer;
