@@ -7,7 +7,6 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import mlsp
@@ -74,6 +73,7 @@ if __name__ == "__main__":
             for size, wanted in ((20, 0.9), (50, 0.9), (200, 0.9), (50, 0.7)):
                 found = calibrated(own, size, wanted, temporary)
                 low, high = found["precision_low"] - 1e-9, found["precision_high"] + 1e-9
-                figures = np.mean([found["true"].between(low, high), high - low, found["true"]], 1)
+                held = found["true"].between(low, high)
+                means = (column.mean() for column in (held, high - low, found["true"]))
                 counts = f"{len(own[0]):,}", size, wanted, f"{len(found)} of {DRAWS}"
-                row(title, *counts, *(f"{figure:.2f}" for figure in figures))
+                row(title, *counts, *(f"{mean:.2f}" if len(found) else "" for mean in means))

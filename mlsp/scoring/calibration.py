@@ -1,6 +1,6 @@
 """The chance that a detection is right, from verdicts on a sample that was drawn by score.
 
-The log-odds rise with a score's position, along a line that may bend. Its posterior gives the
+The log-odds rise with a score's position, along a line that may bend and level off. Its posterior gives the
 intervals. Precision averages the curve over every detection, not over the sample, so it does not
 matter which scores were sampled most.
 """
@@ -15,6 +15,7 @@ from scipy.special import expit, log_expit
 _SEGMENTS = 6
 _DRAWS, _PROPOSALS = 1_000, 8_000
 _LEVEL_SPREAD, _USUAL_RISE, _RISE_SPREAD, _BEND_SPREAD = 3.0, 6.0, 1.0, 0.8
+_USUAL_CEILING, _CEILING_SPREAD = 4.0, 2.5
 _HEAVY_TAILS = 6  # The proposal's degrees of freedom.
 _MOST_CUTS = 300
 
@@ -69,7 +70,7 @@ def fit_curves(positions: np.ndarray, is_right: np.ndarray, random: np.random.Ge
         fits = log_expit(_log_odds(parameters) @ interpolation.T * signs).sum(axis=-1)
         return np.asarray(fits - np.square(parameters).sum(axis=-1) / 2)
 
-    size = 2 + _SEGMENTS
+    size = 3 + _SEGMENTS
     mode = minimize(lambda parameters: -log_posterior(parameters), np.zeros(size)).x
     slopes = interpolation @ (_log_odds(mode + 1e-4 * np.eye(size)) - _log_odds(mode)).T / 1e-4
     chances = expit(interpolation @ _log_odds(mode))
@@ -126,8 +127,12 @@ def _interpolation(positions: np.ndarray) -> np.ndarray:
 
 
 def _log_odds(parameters: np.ndarray) -> np.ndarray:
-    """From standard normal parameters: the mean level, the whole rise, and each segment's part."""
-    level, rise, bends = np.split(parameters, [1, 2], axis=-1)
+    """From standard normal parameters: the mean level, the whole rise, a ceiling, and the bends.
+
+    Some mistakes, such as a mimic or a close relative, are made at any score.
+    """
+    level, rise, ceiling, bends = np.split(parameters, [1, 2, 3], axis=-1)
     steps = _USUAL_RISE / _SEGMENTS * np.exp(_RISE_SPREAD * rise + _BEND_SPREAD * bends)
     line = np.concatenate([np.zeros_like(level), steps.cumsum(axis=-1)], axis=-1)
-    return np.asarray(_LEVEL_SPREAD * level + line - line.mean(axis=-1, keepdims=True))
+    line += _LEVEL_SPREAD * level - line.mean(axis=-1, keepdims=True)
+    return np.asarray(-np.logaddexp(-line, -_USUAL_CEILING - _CEILING_SPREAD * ceiling))

@@ -34,7 +34,7 @@ def sampled(table, truth, size):
 def test_the_posterior_is_what_plain_monte_carlo_gives():
     random, positions = np.random.default_rng(0), np.linspace(0, 1, 8)
     is_right = np.array([0, 0, 1, 0, 1, 0, 1, 1], bool)
-    prior = calibration.Curves(calibration._log_odds(random.normal(size=(100_000, 8))))
+    prior = calibration.Curves(calibration._log_odds(random.normal(size=(100_000, 9))))
     chances = prior.chances(positions)
     likelihood = np.where(is_right, chances, 1 - chances).prod(axis=1)
     fitted = calibration.fit_curves(positions, is_right, random).chances(positions).mean(axis=0)
