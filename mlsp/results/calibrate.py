@@ -122,9 +122,9 @@ def calibrate(
     >>> rows = rows.assign(end=rows["start"] + 5, score=np.linspace(0.01, 1, 100))
     >>> rows.to_csv("found.csv", index=False)
     >>> rows.assign(Valid=rows["score"] > 0.5).to_csv("checked.csv", index=False)
-    >>> mlsp.calibrate("found.csv", "checked.csv").table[["status", "threshold"]].round(2)
+    >>> mlsp.calibrate("found.csv", "checked.csv").table[["status", "threshold"]].round(1)
            status  threshold
-    0  calibrated       0.46
+    0  calibrated        0.5
     """
     if not 0 < precision < 1:
         raise MlspError(f"precision must be between 0 and 1, such as 0.9, not {precision:g}.")

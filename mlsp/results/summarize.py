@@ -77,7 +77,7 @@ def summarize(
     >>> data = mlsp.make_demo_data("demo", recordings=16)
     >>> _ = mlsp.scan(mlsp.train(data, features="texture", folds=2), data, "found.csv")
     >>> list(mlsp.summarize("found.csv").tables["rates"].columns)
-    ['site', 'species', 'detections', 'hours', 'per_hour']
+    ['site', 'species', 'common_name', 'detections', 'hours', 'per_hour']
     """
     if not 1 <= occasion <= _LONGEST_OCCASION_DAYS:
         raise MlspError(f"occasion must be from 1 to {_LONGEST_OCCASION_DAYS} days.")

@@ -1,8 +1,8 @@
 """The chance that a detection is right, from verdicts on a sample that was drawn by score.
 
-The log-odds rise with a score's position, along a line that may bend and level off. Its posterior gives the
-intervals. Precision averages the curve over every detection, not over the sample, so it does not
-matter which scores were sampled most.
+The log-odds rise with a score's position, along a line that may bend and level off. Its posterior
+gives the intervals. Precision averages the curve over every detection, not over the sample, so it
+does not matter which scores were sampled most.
 """
 
 from __future__ import annotations

@@ -101,7 +101,11 @@ def test_damage_costs_only_time(scan, audio, tmp_path, damage):
 def test_a_default_store_that_cannot_be_written_stops_nothing(model, audio, tmp_path, monkeypatch):
     monkeypatch.setattr(workspace, "window_folder", lambda: audio / "store")
     assert mlsp.scan(model, audio, tmp_path / "out.csv").rows == mlsp.scan(model, audio).rows == 30
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.csv", "season"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "out.csv",
+        "out.record.json",
+        "season",
+    ]
     with pytest.raises(mlsp.MlspError, match="window store"):
         mlsp.scan(model, audio, store=audio / "store")
 

@@ -92,7 +92,7 @@ def test_the_same_command_resumes(model, season, tmp_path, monkeypatch, how, sig
         windows = mlsp.scan(model, audio, output, **options).files["windows"]
         assert len(scored) == sum(-(-windows // 32)) - whole
     assert output.read_bytes() == expected
-    assert list(tmp_path.iterdir()) == [output]
+    assert sorted(tmp_path.iterdir()) == [output, output.with_suffix(".record.json")]
 
 
 def test_a_killed_worker_loses_nothing(model, season, tmp_path):

@@ -34,7 +34,12 @@ def test_it_finds_who_sang_when(model, tmp_path, cli):
     days = pd.read_csv(tmp_path / "days.csv").set_index(["date", "species"])
     assert days.loc["2024-05-01"]["detected"].to_dict() == {"high": 0, "low": 1, "mid": 0}
     assert list(days.loc[("2024-05-02", "high")]) == ["Ridge", 1, 2, 3]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["days.csv", "out.csv", "season"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "days.csv",
+        "out.csv",
+        "out.record.json",
+        "season",
+    ]
 
 
 @pytest.mark.parametrize(("suffix", "rate"), [(".wav", RATE), (".flac", 48_000), (".mp3", 44_100)])
