@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 import mlsp
+from mlsp.bags.unsupervised import MedianClipping
+from mlsp.recipes import resolve
 
 ROOT = Path(__file__).parents[2]
 PUBLIC = {name: getattr(mlsp, name) for name in mlsp.__all__}
@@ -46,6 +48,8 @@ def test_it_is_described(name):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if name == "demo":  # With its own segmenter it takes a minute, and .ci/installed runs that.
+        monkeypatch.setattr(resolve, "DEFAULT_SEGMENTER", MedianClipping())
     names = {"mlsp": mlsp, "np": np, "pd": pd, "Path": Path, "__name__": "__main__"}
     example = section(inspect.getdoc(PUBLIC[name]), "Examples")
     test = doctest.DocTestParser().get_doctest(example, names, name, None, 0)
