@@ -179,7 +179,7 @@ class Desk:
             channel=found.channel,
             site=found.sites[found.place[row]],
             # A change of mind leaves a detection in the sample that it was drawn for.
-            queue=self.reviewed.offered_by.get(row) or queue.name,
+            queue=self.reviewed.offered_by.get(row, queue.name),
             audio=found.digest(found.file[row]),
         )
 
