@@ -3,6 +3,7 @@
 The rows are random, and their files are links to real soundscapes, as MP3 and as 48 kHz WAV.
 """
 
+import datetime
 import os
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import mlsp
 from harness import header, real, row, scratch
+from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
 
 ROWS, FILES, SITES, SPECIES, WINDOWS = 1_000_000, 5_000, 50, 100, 90
 VERDICTS, SECONDS_TO_JUDGE = 100, 0.4
@@ -57,7 +59,31 @@ def make_table(folder: Path, suffix: str) -> Path:
         "time": np.char.add(times.astype(str), "-07:00"),
     }
     pd.DataFrame(rows).to_csv(folder / "found.csv", index=False)
+    make_record(list(names)).write(folder / "found.csv", force=False)
     return folder / "found.csv"
+
+
+def make_record(names: list[str]) -> ScanRecord:
+    """As large as that of a scan of hour-long files."""
+    species = dict.fromkeys((f"species{n}" for n in range(SPECIES)), 0.001)
+    starts, clock = range(0, 3600, 300), datetime.datetime(2024, 5, 1, tzinfo=datetime.UTC)
+    return ScanRecord(
+        **dict.fromkeys(["model", "model_digest", "scores_digest", "method", "folder"], ""),
+        window=5,
+        hop=5,
+        channel=None,
+        rows=ROWS,
+        thresholds=species,
+        lowest_kept=species,
+        calibrated=[],
+        names={},
+        always_shown=list(species),
+        surveys=[list(species)],
+        files=[
+            ScannedFile(name, f"{n:016}", "", None, None, 0, False) for n, name in enumerate(names)
+        ],
+        effort=[Slot(file, at, at + 300, 300, clock) for file in range(FILES) for at in starts],
+    )
 
 
 def measure(page: Page, table: Path, queue: str) -> tuple[float, np.ndarray]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import logging
 import operator
 import os
@@ -61,7 +60,7 @@ class Detections:
         self._digests = {portable_path(file.name): file.audio for file in scanned}
         self.files += sorted(self._digests.keys() - set(self.files))
         self.channel = channel or (self.record and self.record.channel) or ALL_CHANNELS
-        self._real_path = functools.cache(lambda file: real_path(self.audio(file)))
+        self._located: dict[int, Path] = {}
         self._base, self._dropped, self.has_audio = self._whereabouts(audio)
 
     def __len__(self) -> int:
@@ -79,7 +78,9 @@ class Detections:
 
     def audio(self, file: int) -> Path:
         """Where a file should be."""
-        return _under(self._base, self.files[file], self._dropped)
+        if file not in self._located:
+            self._located[file] = _under(self._base, self.files[file], self._dropped)
+        return self._located[file]
 
     def digest(self, file: int) -> str:
         """What the file is known by if it moves. The letter keeps it text in a spreadsheet."""
@@ -91,9 +92,11 @@ class Detections:
     def number_of_file(self, path: Path, digest: str) -> int | None:
         """The file at this place, or else the only one with this name and content."""
         alike = self._files_by_name.get(name_key(path.name), [])
-        for number in alike:
-            if self._real_path(number) == real_path(path):
-                return number
+        for spelling in (Path, real_path):  # Following links is slow, and seldom needed.
+            wanted = spelling(path)
+            for number in alike:
+                if spelling(self.audio(number)) == wanted:
+                    return number
         copies = [number for number in alike if digest and self.digest(number) == digest]
         return copies[0] if len(copies) == 1 else None
 
