@@ -21,7 +21,7 @@ from harness import header, real, row, scratch
 from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
 
 ROWS, FILES, SITES, SPECIES, WINDOWS = 1_000_000, 5_000, 50, 100, 90
-VERDICTS, SECONDS_TO_JUDGE = 100, 0.4
+VERDICTS, SECONDS_TO_JUDGE = 80, 0.4
 # From a key to the frame in which another clip has been drawn.
 TIME_TO_NEXT = """() => new Promise((resolve) => {
     const where = document.getElementById("where"), old = where.textContent;

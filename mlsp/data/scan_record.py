@@ -41,8 +41,10 @@ class Slot(NamedTuple):
     time: AwareDatetime | NaiveDatetime | None
 
 
-class ScanRecord(BaseModel):
-    """``folder`` is where the files' names start, from the table's own folder.
+class ScanFacts(BaseModel):
+    """All of a record but its effort, which is slow to read and which only a summary needs.
+
+    ``folder`` is where the files' names start, from the table's own folder.
 
     A summary counts from the ``thresholds``, which are never below the model's own unless
     ``calibrated``. It has the ``always_shown`` species even if they were never found. Each of the
@@ -67,6 +69,25 @@ class ScanRecord(BaseModel):
     always_shown: list[str]
     surveys: list[list[str]]
     files: list[ScannedFile]
+
+    def keeps_every_row(self) -> bool:
+        return not any(self.lowest_kept.values())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(read_text(path))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+            raise MlspError(
+                f"{path} is not a scan's record ({cause}). Scan again, which takes little time."
+            ) from None
+
+
+class ScanRecord(ScanFacts):
+    """The whole of it."""
+
     effort: list[Slot]
 
     @model_validator(mode="after")
@@ -76,9 +97,6 @@ class ScanRecord(BaseModel):
         if not all(0 <= slot.file < len(self.files) for slot in self.effort):
             raise ValueError("some effort is of no file")
         return self
-
-    def keeps_every_row(self) -> bool:
-        return not any(self.lowest_kept.values())
 
     def write(self, table: Path, *, force: bool) -> None:
         path = record_path(table)
@@ -90,18 +108,6 @@ def check_record_writable(table: Path, inputs: list[Path], *, force: bool) -> No
     """An earlier scan's record may always be replaced, as it is no use without its table."""
     path = record_path(table)
     check_outputs({SCAN_RECORD: path}, inputs, force=force or _is_a_scans(path))
-
-
-def read_record(path: Path) -> ScanRecord:
-    """Open and check one."""
-    try:
-        return ScanRecord.model_validate_json(read_text(path))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
-        raise MlspError(
-            f"{path} is not a scan's record ({cause}). Scan again, which takes little time."
-        ) from None
 
 
 def _is_a_scans(path: Path) -> bool:

@@ -18,7 +18,7 @@ from mlsp._plumbing.files import PathLike, real_path, record_path, sampled_diges
 from mlsp.data.calibrations import Thresholds, read_thresholds, usual_calibration_file
 from mlsp.data.events import ALL_CHANNELS, BOX_COLUMNS
 from mlsp.data.names import find_path, name_key, portable_path
-from mlsp.data.scan_record import ScanRecord, read_record
+from mlsp.data.scan_record import ScanFacts
 from mlsp.data.species import SpeciesList
 from mlsp.results.table_reading import read_rows
 
@@ -183,8 +183,8 @@ class Detections:
             found[name_key(name.rpartition("/")[2])].append(number)
         return found
 
-    def _record(self) -> ScanRecord:
-        record = read_record(self.record_path)
+    def _record(self) -> ScanFacts:
+        record = ScanFacts.read(self.record_path)
         scanned = {portable_path(file.name) for file in record.files}
         if strangers := [name for name in self.files if name not in scanned]:
             raise MlspError(

@@ -11,6 +11,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
 from mlsp.data.calibrations import read_thresholds
 from mlsp.data.names import natural_order
+from mlsp.data.scan_record import ScanRecord
 from mlsp.results import activity
 from mlsp.results.counting import NO_SITE, Effort, counted_detections
 from mlsp.results.detections import Detections
@@ -91,8 +92,8 @@ def summarize(
         )
     rules = counting_rules(found, calibrated, confirmed_only)
     rows = counted_detections(reviewed, rules["threshold"].to_numpy())
-    if found.record and found.record.effort:
-        effort = Effort(found, found.record, rows, rules["species"][rules["set_by"] == UNREACHED])
+    if found.record and (whole := ScanRecord.read(found.record_path)).effort:
+        effort = Effort(found, whole, rows, rules["species"][rules["set_by"] == UNREACHED])
         numbers, dates = occasions_of(effort, occasion)
         rows, histories = effort.found, histories_of(effort, numbers, dates)
         sunrise = activity.hours_after_sunrise(effort)
@@ -101,7 +102,7 @@ def summarize(
             "occasions": dates.reset_index(),
             "histories": files,
         }
-        effort_notes = list(on_effort(found.record, effort, sunrise))
+        effort_notes = list(on_effort(whole, effort, sunrise))
     else:
         rows, tables, histories = _placed_without_effort(found, rows), {}, {}
         effort_notes = [
