@@ -19,6 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 import mlsp
 from harness import header, real, row, scratch
 from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
+from mlsp.survey.record import write_record
 
 ROWS, FILES, SITES, SPECIES, WINDOWS = 1_000_000, 5_000, 50, 100, 90
 VERDICTS, SECONDS_TO_JUDGE = 80, 0.4
@@ -59,7 +60,7 @@ def make_table(folder: Path, suffix: str) -> Path:
         "time": np.char.add(times.astype(str), "-07:00"),
     }
     pd.DataFrame(rows).to_csv(folder / "found.csv", index=False)
-    make_record(list(names)).write(folder / "found.csv", force=False)
+    write_record(make_record(list(names)), folder / "found.csv", force=False)
     return folder / "found.csv"
 
 

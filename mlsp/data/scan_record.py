@@ -8,12 +8,9 @@ from typing import Literal, NamedTuple, Self
 from pydantic import AwareDatetime, BaseModel, NaiveDatetime, ValidationError, model_validator
 
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import record_path
-from mlsp.data.outputs import SCAN_RECORD, check_outputs, replacing
 from mlsp.data.text import read_text
 
 SLOT_MINUTES = 5
-_KIND = "mlsp scan"
 
 
 class ScannedFile(NamedTuple):
@@ -97,18 +94,3 @@ class ScanRecord(ScanFacts):
         if not all(0 <= slot.file < len(self.files) for slot in self.effort):
             raise ValueError("some effort is of no file")
         return self
-
-    def write(self, table: Path, *, force: bool) -> None:
-        path = record_path(table)
-        with replacing(SCAN_RECORD, path, force=force or _is_a_scans(path)) as partial:
-            partial.write_text(self.model_dump_json(), "utf-8")
-
-
-def check_record_writable(table: Path, inputs: list[Path], *, force: bool) -> None:
-    """An earlier scan's record may always be replaced, as it is no use without its table."""
-    path = record_path(table)
-    check_outputs({SCAN_RECORD: path}, inputs, force=force or _is_a_scans(path))
-
-
-def _is_a_scans(path: Path) -> bool:
-    return path.is_file() and f'"{_KIND}"' in read_text(path, guess=True, most_bytes=100)

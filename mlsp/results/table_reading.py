@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.errors import ParserWarning
 
 from mlsp._plumbing.errors import MlspError
 from mlsp.data import keys
@@ -61,7 +62,10 @@ def _as_mlsp_wrote_it(path: Path) -> pd.DataFrame | None:
     delimiter = "\t" if "\t" in header else ","
     if not _NEEDED <= set(header.split(delimiter)) <= set(_OWN_COLUMNS):
         return None
-    with contextlib.suppress(Exception), warnings.catch_warnings(action="error"):
+    with (
+        contextlib.suppress(Exception),
+        warnings.catch_warnings(action="error", category=ParserWarning),
+    ):
         rows = pd.read_csv(
             path,
             sep=delimiter,

@@ -1,4 +1,4 @@
-"""Making the record of a finished scan."""
+"""Making and writing the record of a finished scan."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from mlsp._plumbing import cache
-from mlsp._plumbing.files import path_from, path_text
+from mlsp._plumbing.files import path_from, path_text, record_path
+from mlsp.data.outputs import SCAN_RECORD, check_outputs, replacing
 from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
+from mlsp.data.text import read_text
 from mlsp.inference.plan import Listening
 from mlsp.inference.scorers import Scorer
 from mlsp.survey.copies import COPY
@@ -65,6 +67,23 @@ def record_of(
         files=scanned,
         effort=effort,
     )
+
+
+def write_record(record: ScanRecord, table: Path, *, force: bool) -> None:
+    path = record_path(table)
+    with replacing(SCAN_RECORD, path, force=force or _is_a_scans(path)) as partial:
+        partial.write_text(record.model_dump_json(), "utf-8")
+
+
+def check_record_writable(table: Path, inputs: list[Path], *, force: bool) -> None:
+    """An earlier scan's record may always be replaced, as it is no use without its table."""
+    path = record_path(table)
+    check_outputs({SCAN_RECORD: path}, inputs, force=force or _is_a_scans(path))
+
+
+def _is_a_scans(path: Path) -> bool:
+    kind = ScanRecord.model_fields["kind"].default
+    return path.is_file() and f'"{kind}"' in read_text(path, guess=True, most_bytes=100)
 
 
 def _finite(species: list[str], values: np.ndarray) -> dict[str, float]:

@@ -17,7 +17,6 @@ from mlsp._plumbing.files import PathLike, path_text, stamp
 from mlsp._plumbing.parallel import workers
 from mlsp.data.calibrations import Thresholds, read_thresholds
 from mlsp.data.outputs import OCCUPANCY, check_distinct, check_outputs, write_table
-from mlsp.data.scan_record import check_record_writable
 from mlsp.inference.detector import Detector
 from mlsp.inference.finding import Found, find_files
 from mlsp.inference.mapping import Workers, fill_store
@@ -40,7 +39,7 @@ from mlsp.survey.findings import (
 )
 from mlsp.survey.narrowing import Narrowing, Range
 from mlsp.survey.outputs import TABLE_FORMAT, Output
-from mlsp.survey.record import record_of, scores_digest
+from mlsp.survey.record import check_record_writable, record_of, scores_digest, write_record
 from mlsp.survey.species_list import SpeciesChoice, species_file
 from mlsp.survey.whereabouts import Whereabouts, deployment_tables, open_survey
 
@@ -313,7 +312,7 @@ def _write(wanted: _Wanted, survey: _Survey, reader: DetectionReader) -> None:
         output.write(survey.files, survey.base, reader)
         if output.form is None:
             record = record_of(reader, survey.files, output.path, survey.title, survey.method)
-            record.write(output.path, force=wanted.force)
+            write_record(record, output.path, force=wanted.force)
     else:
         for file in survey.files:
             list(reader.frames(file))
