@@ -69,7 +69,7 @@ def make_record(names: list[str]) -> ScanRecord:
     species = dict.fromkeys((f"species{n}" for n in range(SPECIES)), 0.001)
     starts, clock = range(0, 3600, 300), datetime.datetime(2024, 5, 1, tzinfo=datetime.UTC)
     return ScanRecord(
-        **dict.fromkeys(["model", "model_digest", "scores_digest", "method", "folder"], ""),
+        **dict.fromkeys(["model", "detector_digest", "scores_digest", "method", "folder"], ""),
         window=5,
         hop=5,
         channel=None,

@@ -51,7 +51,7 @@ class ScanFacts(BaseModel):
     kind: Literal["mlsp scan"] = "mlsp scan"
     format_version: Literal[1] = 1
     model: str
-    model_digest: str
+    detector_digest: str
     scores_digest: str
     method: str
     folder: str

@@ -32,7 +32,7 @@ class Examples:
         self.desk, found = desk, desk.found
         if named is None:
             self._title = "From training" if found.record else "As searched for"
-            owner = found.record.model_digest if found.record else real_path(found.path)
+            owner = found.record.detector_digest if found.record else real_path(found.path)
             examples = noted_examples(owner)
         else:
             self._title, examples = "As given", _read(named)

@@ -46,7 +46,7 @@ def record_of(
     thresholds = np.where(is_calibrated, reader.calibrated, usual)
     return ScanRecord(
         model=title,
-        model_digest=reader.model.scorer().version,
+        detector_digest=reader.model.scorer().version,
         scores_digest=scores_digest(reader.scorer, listening),
         method=method,
         folder=path_text(path_from(table, Path())),
@@ -60,7 +60,7 @@ def record_of(
         names={
             code: name
             for code, name in zip(reader.species, reader.common_names, strict=True)
-            if name and name != code
+            if isinstance(name, str) and name not in ("", code)
         },
         always_shown=list(reader.species[tally.always_shown]),
         surveys=[list(reader.species[np.frombuffer(survey, bool)]) for survey in surveys],
