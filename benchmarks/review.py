@@ -22,7 +22,7 @@ from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
 from mlsp.survey.record import write_record
 
 ROWS, FILES, SITES, SPECIES, WINDOWS = 1_000_000, 5_000, 50, 100, 90
-VERDICTS, SECONDS_TO_JUDGE = 80, 0.4
+STARTS, VERDICTS, SECONDS_TO_JUDGE = 3, 30, 0.4
 # From a key to the frame in which another clip has been drawn.
 TIME_TO_NEXT = """() => new Promise((resolve) => {
     const where = document.getElementById("where"), old = where.textContent;
@@ -87,7 +87,7 @@ def make_record(names: list[str]) -> ScanRecord:
     )
 
 
-def measure(page: Page, table: Path, queue: str) -> tuple[float, np.ndarray]:
+def measure(page: Page, table: Path, queue: str, verdicts: int) -> tuple[float, np.ndarray]:
     """Seconds from starting the command to the first clip, and milliseconds to each next."""
     command = [sys.executable, "-m", "mlsp", "review", table, "--queue", queue, "--no-browser"]
     started = time.perf_counter()
@@ -97,7 +97,7 @@ def measure(page: Page, table: Path, queue: str) -> tuple[float, np.ndarray]:
         page.goto(server.stdout.readline().split()[-1])
         page.wait_for_function("() => !one.hidden && document.querySelector('#picture p').hidden")
         first, nexts = time.perf_counter() - started, []
-        for _ in range(VERDICTS):
+        for _ in range(verdicts):
             time.sleep(SECONDS_TO_JUDGE)
             nexts.append(page.evaluate(TIME_TO_NEXT))
         server.kill()
@@ -105,7 +105,7 @@ def measure(page: Page, table: Path, queue: str) -> tuple[float, np.ndarray]:
 
 
 if __name__ == "__main__":
-    header("Audio", "Queue", "First clip, s", "Next: median, ms", "Slowest, ms")
+    header("Audio", "Queue", "First clip, at each start, s", "Next: median, ms", "Slowest, ms")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for suffix in (".wav", ".mp3"):
@@ -113,8 +113,11 @@ if __name__ == "__main__":
                 table = make_table(temporary, suffix)
                 os.sync()  # Or the first verdicts would wait for all of that to reach the disk.
                 for queue in ("best", "sample", "teach"):
-                    page = browser.new_page(viewport={"width": 1280, "height": 720})
-                    first, nexts = measure(page, table, queue)
-                    page.close()
-                    cells = f"{first:.1f}", round(np.median(nexts)), round(nexts.max())
+                    firsts = []
+                    for verdicts in [0] * (STARTS - 1) + [VERDICTS]:
+                        page = browser.new_page(viewport={"width": 1280, "height": 720})
+                        first, nexts = measure(page, table, queue, verdicts)
+                        firsts.append(f"{first:.1f}")
+                        page.close()
+                    cells = ", ".join(firsts), round(np.median(nexts)), round(nexts.max())
                     row(suffix[1:].upper(), queue, *cells)

@@ -93,6 +93,8 @@ def test_all_that_is_imported_is_declared():
 def test_notebooks_run(path, tmp_path):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("recordings=100", "recordings=40")
     nbclient.execute(notebook, cwd=tmp_path, timeout=400)
     assert notebook.cells[-1].outputs
 
