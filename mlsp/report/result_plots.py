@@ -41,12 +41,14 @@ def accumulation_figure(table: pd.DataFrame) -> Figure:
             apart.step(own["hours"], own["species"], where="post", linewidth=1, **named)
             continue
         together.step(own["hours"], own["species"], where="post", color=BLUE, label="Counted")
-        together.step(own["hours"], own["confirmed"], where="post", color=ORANGE, label="Confirmed")
+        together.step(
+            own["hours"], own["confirmed"], "--", where="post", color=ORANGE, label="Confirmed"
+        )
     together.set(xlabel="Hours of effort at all sites", ylabel="Species")
     together.set_ylim(bottom=0)
     together.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    together.legend(loc="lower right")
+    together.legend(loc="upper left")
     if is_few and apart.lines:
-        apart.legend(apart.lines, [line.get_label() for line in apart.lines], loc="lower right")
+        apart.legend(apart.lines, [line.get_label() for line in apart.lines], loc="upper left")
     apart.set(xlabel="Hours of effort at each site", visible=bool(apart.lines))
     return figure
