@@ -1,9 +1,15 @@
 """The one exception that mlsp raises for bad input, and helpers that word its messages."""
 
+from __future__ import annotations
+
 import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class MlspError(Exception):
@@ -45,6 +51,12 @@ def some(items: Iterable[object], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """A number and its noun, as in "1 file" and "1,200 files"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_fault(error: ValidationError) -> str:
+    """Where pydantic's first complaint is, and what it is."""
+    fault = error.errors()[0]
+    return ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

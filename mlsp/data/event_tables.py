@@ -11,7 +11,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp.audio.decode import probe
 from mlsp.data import keys
 from mlsp.data.events import Checked, Event, Events
-from mlsp.data.names import find_path, portable_path
+from mlsp.data.names import find_listed_file
 from mlsp.data.table import Table
 from mlsp.data.verdict_log import Verdict, is_verdict_log, logged_verdicts, standing
 from mlsp.data.verdicts import SCORE, read_verdicts
@@ -93,10 +93,7 @@ def is_of_calls(table: Table) -> bool:
 
 
 def _located(typed: str, folder: Path) -> tuple[Path, float]:
-    """Beside the table, or else from the working folder, as mlsp's own tables name files."""
-    options = (find_path(base, portable_path(typed)) for base in (folder, Path()))
-    file = next((path for path in options if path and path.is_file()), None)
-    if file is None:
+    if (file := find_listed_file(folder, typed)) is None:
         raise MlspError(
             f"there is no file {typed!r} in {folder.absolute()}. If it moved, correct the table"
         )

@@ -62,6 +62,12 @@ def find_path(folder: Path, relative: str) -> Path | None:
     return found
 
 
+def find_listed_file(folder: Path, typed: str) -> Path | None:
+    """The file that a table in this folder names: from there, or else from the working folder."""
+    options = (find_path(base, portable_path(typed)) for base in (folder, Path()))
+    return next((path for path in options if path and path.is_file()), None)
+
+
 @functools.lru_cache(maxsize=64)
 def _listing(folder: Path, _changed: int) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import AwareDatetime, BaseModel, NaiveDatetime, ValidationError, model_validator
 
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, first_fault
 from mlsp.data.text import read_text
 
 SLOT_MINUTES = 5
@@ -75,8 +75,7 @@ class ScanFacts(BaseModel):
         try:
             return cls.model_validate_json(read_text(path))
         except ValidationError as error:
-            fault = error.errors()[0]
-            cause = ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"]]))
+            cause = first_fault(error)
             raise MlspError(
                 f"{path} is not a scan's record ({cause}). Scan again, which takes little time."
             ) from None

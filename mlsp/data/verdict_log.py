@@ -15,7 +15,7 @@ import numpy as np
 from mlsp._plumbing.files import real_path
 from mlsp.data import keys
 from mlsp.data.events import ALL_CHANNELS
-from mlsp.data.names import find_path, name_key, portable_path, tidy
+from mlsp.data.names import find_listed_file, name_key, portable_path, tidy
 from mlsp.data.table import Table
 from mlsp.data.verdicts import MEANINGS, SCORE, verdict_column
 from mlsp.data.writing import without_apostrophe
@@ -86,7 +86,8 @@ def logged_verdicts(table: Table) -> list[Verdict]:
     spans = [table.required(*names) for names in (keys.START, keys.END)]
     starts, ends = (table.numbers(column).tolist() for column in spans)
     files, species = (_texts(table, table.required(*names)) for names in (keys.FILE, keys.SPECIES))
-    locate = functools.cache(lambda typed: _located(typed, real_path(table.path).parent))
+    folder = real_path(table.path).parent
+    locate = functools.cache(lambda typed: _located(typed, folder))
     columns = {
         "file": map(locate, files),
         "start": starts,
@@ -173,7 +174,5 @@ def _texts_if_any(table: Table, name: str) -> list[str]:
 
 
 def _located(typed: str, folder: Path) -> Path:
-    """From the table's folder, or else the working one. The file may be in neither."""
-    relative = portable_path(typed)
-    options = (find_path(base, relative) for base in (folder, Path()))
-    return Path(os.path.abspath(next(filter(None, options), folder / relative)))
+    """Where the file is, or else where it should be."""
+    return Path(os.path.abspath(find_listed_file(folder, typed) or folder / portable_path(typed)))

@@ -15,7 +15,7 @@ import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
 from mlsp._plumbing import limits, state
-from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.errors import MlspError, first_fault, some
 from mlsp._plumbing.files import PathLike, file_digest, path_list
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.audio.clip import Clip
@@ -177,8 +177,7 @@ def _check_header(header: dict[str, Any]) -> None:
     try:
         _Header.model_validate(header)
     except ValidationError as error:
-        fault = error.errors()[0]
-        raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        raise ValueError(first_fault(error)) from None
 
 
 def _try_out(model: TrainedModel) -> None:

@@ -53,12 +53,15 @@ class Detections:
             self.rows[name].to_numpy() for name in (*BOX_COLUMNS, "score")
         )
         self.record_path = Path(record) if record else record_path(self.path)
-        self.record = self._record() if record or self.record_path.is_file() else None
-        if not self.record:
-            self.refuse_if_empty()
+        has_record = record or self.record_path.is_file()
+        self.record = ScanFacts.read(self.record_path) if has_record else None
         scanned = self.record.files if self.record else []
-        self._digests = {portable_path(file.name): file.audio for file in scanned}
-        self.files += sorted(self._digests.keys() - set(self.files))
+        self._scanned = {portable_path(file.name): file for file in scanned}
+        if self.record:
+            self._check_against(self.record)
+        else:
+            self.refuse_if_empty()
+        self.files += sorted(self._scanned.keys() - set(self.files))
         self.channel = channel or (self.record and self.record.channel) or ALL_CHANNELS
         self._located: dict[int, Path] = {}
         self._base, self._dropped, self.has_audio = self._whereabouts(audio)
@@ -85,7 +88,8 @@ class Detections:
     def digest(self, file: int) -> str:
         """What the file is known by if it moves. The letter keeps it text in a spreadsheet."""
         with contextlib.suppress(MlspError):
-            whole = self._digests.get(self.files[file]) or sampled_digest(self.audio(file))
+            scanned = self._scanned.get(self.files[file])
+            whole = scanned.audio if scanned else sampled_digest(self.audio(file))
             return f"a{whole[:15]}"
         return ""
 
@@ -112,8 +116,7 @@ class Detections:
 
     def is_in_a_copy(self) -> np.ndarray:
         """For each row, whether its file is a second copy, which is neither offered nor counted."""
-        scanned = self.record.files if self.record else []
-        copies = {portable_path(file.name) for file in scanned if file.is_copy}
+        copies = {name for name, file in self._scanned.items() if file.is_copy}
         return np.array([name in copies for name in self.files], bool)[self.file]
 
     def scan_thresholds(self) -> np.ndarray:
@@ -183,10 +186,8 @@ class Detections:
             found[name_key(name.rpartition("/")[2])].append(number)
         return found
 
-    def _record(self) -> ScanFacts:
-        record = ScanFacts.read(self.record_path)
-        scanned = {portable_path(file.name) for file in record.files}
-        if strangers := [name for name in self.files if name not in scanned]:
+    def _check_against(self, record: ScanFacts) -> None:
+        if strangers := [name for name in self.files if name not in self._scanned]:
             raise MlspError(
                 f"{self.path} has files that its record, {self.record_path}, lacks: "
                 f"{some(strangers, 2)}. Scan all the audio in one command, or delete the record."
@@ -198,7 +199,6 @@ class Detections:
                 counted(len(self), "row"),
                 f"{record.rows:,}",
             )
-        return record
 
     def _whereabouts(self, audio: PathLike | None) -> tuple[Path, int, bool]:
         """A folder, how many parts of each name to drop below it, and whether audio is there.

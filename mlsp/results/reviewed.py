@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, path_list, stamp
 from mlsp.data import keys
@@ -20,8 +20,6 @@ from mlsp.data.table import read_table
 from mlsp.data.verdict_log import NAMED_INSTEAD, Verdict, logged_verdicts, standing
 from mlsp.data.verdicts import verdict_column
 from mlsp.results.detections import Detections
-
-log = logging.getLogger("mlsp")
 
 Verdicts = PathLike | Iterable[PathLike] | None
 UNREVIEWED, RIGHT, WRONG, UNSURE = range(4)
@@ -95,10 +93,9 @@ class Reviewed:
                 for subject in self._subjects_of(file, verdict.species):
                     said[subject].append(verdict)
         rows = np.flatnonzero(np.isin(self._subjects, list(said)))
-        rows = rows[np.argsort(self._subjects[rows], kind="stable")]
-        subjects, firsts = np.unique(self._subjects[rows], return_index=True)
-        for subject, own in zip(subjects.tolist(), np.split(rows, firsts[1:]), strict=False):
-            self._match(own, said[subject])
+        if len(rows):
+            for own in rows_by_unit(self._subjects[rows]):
+                self._match(rows[own], said[self._subjects[rows[own[0]]]])
 
     def chosen_by(self, *queues: str) -> np.ndarray:
         """The rows that these queues offered."""

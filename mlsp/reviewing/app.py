@@ -8,7 +8,7 @@ import flask
 from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import Conflict, Forbidden, HTTPException
 
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, first_fault
 from mlsp.results.queues import Choice
 from mlsp.reviewing.clips import Shown, detection_clip
 from mlsp.reviewing.desk import Desk, Json, Said
@@ -90,8 +90,7 @@ def make_app(desk: Desk, examples: Examples) -> flask.Flask:
 
     @app.errorhandler(ValidationError)
     def explain_field(error: ValidationError) -> tuple[Json, int]:
-        fault = error.errors()[0]
-        return {"error": f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."}, 400
+        return {"error": f"{first_fault(error)}."}, 400
 
     @app.errorhandler(HTTPException)
     def explain_refusal(error: HTTPException) -> tuple[Json, int]:

@@ -11,6 +11,7 @@ from mlsp._plumbing.files import path_from, path_text, record_path
 from mlsp.data.outputs import SCAN_RECORD, check_outputs, replacing
 from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
 from mlsp.data.text import read_text
+from mlsp.inference.events import EventScorer
 from mlsp.inference.plan import Listening
 from mlsp.inference.scorers import Scorer
 from mlsp.survey.copies import COPY
@@ -44,9 +45,12 @@ def record_of(
     is_calibrated = ~np.isnan(reader.calibrated)
     usual = np.maximum(tally.cutoffs, reader.model.species["threshold"])
     thresholds = np.where(is_calibrated, reader.calibrated, usual)
+    # A version digests the whole model, and the scan's own scorer has done that already.
+    is_of_calls = isinstance(reader.scorer, EventScorer)
+    window_scorer = reader.model.scorer() if is_of_calls else reader.scorer
     return ScanRecord(
         model=title,
-        detector_digest=reader.model.scorer().version,
+        detector_digest=window_scorer.version,
         scores_digest=scores_digest(reader.scorer, listening),
         method=method,
         folder=path_text(path_from(table, Path())),
