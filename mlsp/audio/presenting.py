@@ -8,6 +8,7 @@ from mlsp.audio.decode import encode
 _PLAYABLE_RATES = (8_000, 48_000)
 _NOISE_QUANTILE, _LOUDEST_QUANTILE = 0.3, 0.9995
 _SHARE_OF_NOISE_HIDDEN, _MOST_LIFT_DB = 0.8, 6
+_FRAMES_FOR_QUANTILES = 350
 
 
 def playable(clip: Clip) -> Clip:
@@ -23,7 +24,7 @@ def loud_file(clip: Clip, container: str) -> bytes:
 
 def with_less_noise(levels: np.ndarray) -> np.ndarray:
     """A spectrogram in dB, evened out, as many calls are fainter than the rumble below them."""
-    noise = np.quantile(levels, _NOISE_QUANTILE, axis=1, keepdims=True)
+    noise = np.quantile(_some_frames(levels), _NOISE_QUANTILE, axis=1, keepdims=True)
     noise = np.maximum(noise, np.median(noise) - _MOST_LIFT_DB)  # An emptied band stays empty.
     return np.asarray(levels - _SHARE_OF_NOISE_HIDDEN * noise)
 
@@ -33,5 +34,9 @@ def shades(image: np.ndarray, most_frames: int) -> np.ndarray:
     step = -(-image.shape[1] // most_frames)
     if step > 1:
         image = np.maximum.reduceat(image, range(0, image.shape[1], step), axis=1)
-    low, high = np.quantile(image, [_NOISE_QUANTILE, _LOUDEST_QUANTILE])
+    low, high = np.quantile(_some_frames(image), [_NOISE_QUANTILE, _LOUDEST_QUANTILE])
     return np.asarray(np.clip((image - low) / (high - low or 1), 0, 1))
+
+
+def _some_frames(image: np.ndarray) -> np.ndarray:
+    return image[:, :: max(image.shape[1] // _FRAMES_FOR_QUANTILES, 1)]

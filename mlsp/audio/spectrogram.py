@@ -1,20 +1,22 @@
 """Spectrograms. Images are (frequency, time), with 0 Hz in the first row."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import cv2
 import numpy as np
-import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import Field
 
-from mlsp._numeric.jit import compiled
-from mlsp._numeric.simd import LANES, load, store
 from mlsp._plumbing import limits
 from mlsp._plumbing.component import Component
 from mlsp.audio import memo
 from mlsp.audio.clip import Clip
-from mlsp.audio.filter_bank import FilterBank
+
+if TYPE_CHECKING:  # It loads numba.
+    from mlsp.audio.filter_bank import FilterBank
 
 SampleRate = Annotated[int, Field(ge=limits.LOWEST_RATE, le=limits.HIGHEST_RATE)]
 
@@ -55,7 +57,7 @@ class Spectrogram(Component):
         """Window, hop and FFT length in samples."""
         rate = self.sample_rate or rate
         window = max(round(self.window * rate), 8)
-        length = 2 * int(scipy.fft.next_fast_len((window + 1) // 2, real=True))
+        length = 2 * cv2.getOptimalDFTSize((window + 1) // 2)
         return window, max(round(self.hop * rate), 1), length
 
     def frequencies(self, rate: int) -> np.ndarray:
@@ -98,26 +100,16 @@ class Spectrogram(Component):
             samples = np.pad(samples, (0, window - len(samples)))
         periodic = (np.hanning if self.taper == "hann" else np.hamming)(window + 1)[:-1]
         taper = (periodic * 2 / periodic.sum()).astype(np.float32)  # A full-scale sine reads 1.
-        frames = 1 + (len(samples) - window) // hop
+        cuts = sliding_window_view(samples, window)[::hop]
+        frames = len(cuts)
         tapered = np.zeros((min(max(2**17 // length, 1), frames), length), np.float32)
         pieces = []
         for first in range(0, frames, len(tapered)):  # Pieces that stay in the cache.
             piece = tapered[: frames - first]
-            _cut_frames(samples[first * hop :], hop, taper, piece)
+            np.multiply(cuts[first : first + len(piece)], taper, out=piece[:, :window])
             pieces.append(reduce(cv2.dft(piece, flags=cv2.DFT_ROWS)).T)
         image = np.empty((len(pieces[0]), frames), np.float32)
         return np.concatenate(pieces, axis=1, out=image)
-
-
-@compiled
-def _cut_frames(samples: np.ndarray, hop: int, taper: np.ndarray, frames: np.ndarray) -> None:
-    whole = len(taper) // LANES * LANES
-    for frame in range(len(frames)):
-        start, target = frame * hop, frame * frames.shape[1]
-        for at in range(0, whole, LANES):
-            store(frames, target + at, load(samples, start + at) * load(taper, at))
-        for at in range(whole, len(taper)):
-            frames[frame, at] = samples[start + at] * taper[at]
 
 
 def _magnitudes(packed: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from mlsp._plumbing import ledger
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, atomic, file_digest, inode, real_path
 from mlsp.audio.decode import AUDIO_SUFFIXES, PASSED_OVER_SUFFIXES, probe
-from mlsp.data.label_files import holds_labels
 from mlsp.data.writing import open_table
 
 _TABLES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".csv.zip", ".zip")
@@ -170,6 +169,8 @@ def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:
         raise _never_replaced(path, "a recording")
     if is_untouched(kind, path):
         return
+    from mlsp.data.label_files import holds_labels  # It loads every format, and is seldom needed.
+
     if holds_labels(path):
         raise _never_replaced(path, "a file of labels")
     if _is_audio(path):

@@ -26,7 +26,8 @@ from mlsp.results.reviewed import (
     usual_verdict_file,
     verdict_files,
 )
-from mlsp.scoring.calibration import Judged, Precisions, fit_curves, precisions, score_positions
+from mlsp.scoring.calibration import Judged, Precisions, fit_curves, precisions
+from mlsp.scoring.positions import score_positions
 
 CALIBRATED, TOO_FEW, TOO_RARE = "calibrated", "too few verdicts", "too few detections"
 _FEWEST_VERDICTS = 10

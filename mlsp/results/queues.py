@@ -15,7 +15,7 @@ from mlsp._plumbing.errors import MlspError, suggestion
 from mlsp.data.names import name_key
 from mlsp.results.detections import Detections
 from mlsp.results.reviewed import UNREVIEWED, Reviewed
-from mlsp.scoring.calibration import score_positions
+from mlsp.scoring.positions import score_positions
 
 _STRATA = 8
 _CANDIDATES_PER_VERDICT = 10

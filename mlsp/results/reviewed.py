@@ -16,7 +16,7 @@ from mlsp._plumbing.files import PathLike, path_list, stamp
 from mlsp.data import keys
 from mlsp.data.names import name_key
 from mlsp.data.problems import Problems
-from mlsp.data.table import read_table
+from mlsp.data.table import Table, read_table
 from mlsp.data.verdict_log import NAMED_INSTEAD, Verdict, logged_verdicts, standing
 from mlsp.data.verdicts import verdict_column
 from mlsp.results.detections import Detections
@@ -41,16 +41,21 @@ def verdict_files(table: Path, named: Verdicts) -> list[Path]:
 
 def read_verdict_files(paths: Iterable[Path]) -> list[Verdict]:
     """Every row of them, in order."""
-    problems, verdicts = Problems(), []
+    return [verdict for _, verdicts in read_verdict_tables(paths) for verdict in verdicts]
+
+
+def read_verdict_tables(paths: Iterable[Path]) -> list[tuple[Table, list[Verdict]]]:
+    """Each file that is not empty, with its rows."""
+    problems, found = Problems(), []
     for path in paths:
         if not stamp(path)[0]:
             continue
         table = read_table(path, keys.FILE, problems)
         if verdict_column(table) is None:
             raise MlspError(f"{path} has no column named verdict or Valid, so it has no verdicts.")
-        verdicts += logged_verdicts(table)
+        found.append((table, logged_verdicts(table)))
     problems.report()
-    return verdicts
+    return found
 
 
 class Reviewed:

@@ -17,6 +17,7 @@ _CONTEXT_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 2.0, 5.0, 60.0
 _EXAMPLE_SECONDS, _SLACK_SECONDS = 5.0, 0.5
 _MOST_FRAMES = 2_000
 _SPECTROGRAM = Spectrogram()
+_GREYS = np.rint(255 * (1 - np.linspace(0, 1, 256) ** 1.3)).astype(np.uint8)  # Noise stays pale.
 Shown = dict[str, object]
 
 
@@ -37,7 +38,7 @@ def example_clip(file: Path, start: float, end: float, channel: int) -> Shown:
     whole, middle = _opened(file, channel), (start + end) / 2
     if end - start > 1.5 * _EXAMPLE_SECONDS:
         clip = playable(whole.around(middle, min(end - start, 2 * _MOST_SECONDS)))
-        darkness = np.power(_shades(clip), 4).sum(axis=0)
+        darkness = np.power(_shades(clip), 5).sum(axis=0)
         frames = max(round(len(darkness) * _EXAMPLE_SECONDS / clip.seconds), 1)
         best = np.convolve(darkness, np.hanning(frames + 2), "same").argmax()
         middle = clip.start + clip.seconds * best / len(darkness)
@@ -62,7 +63,7 @@ def _opened(file: Path, channel: int) -> Clip:
 
 def _shown(clip: Clip) -> Shown:
     clip = playable(clip)
-    greys = np.rint(255 * (1 - _shades(clip)[::-1])).astype(np.uint8)
+    greys = cv2.LUT(cv2.convertScaleAbs(_shades(clip)[::-1], alpha=255), _GREYS)
     return {
         "start": clip.start,
         "end": clip.start + clip.seconds,
@@ -73,6 +74,6 @@ def _shown(clip: Clip) -> Shown:
 
 
 def _shades(clip: Clip) -> np.ndarray:
-    """Noise is smoothed and kept pale, as its speckle hides faint calls and tires the eye."""
+    """Noise is smoothed, as its speckle hides faint calls and tires the eye."""
     power = cv2.GaussianBlur(np.square(_SPECTROGRAM.of(clip)), (5, 3), 0)
-    return np.power(shades(with_less_noise(decibels(np.sqrt(power))), _MOST_FRAMES), 1.3)
+    return shades(with_less_noise(decibels(np.sqrt(power))), _MOST_FRAMES)

@@ -22,7 +22,7 @@ from mlsp.data.names import name_key, tidy
 from mlsp.data.verdict_log import Answer, Verdict
 from mlsp.results.detections import Detections
 from mlsp.results.queues import Choice, Queue, make_queue
-from mlsp.results.reviewed import Reviewed, read_verdict_files
+from mlsp.results.reviewed import Reviewed, read_verdict_tables
 from mlsp.reviewing.verdict_file import VerdictFile
 
 _QUEUES_KEPT = 3
@@ -114,8 +114,10 @@ class Desk:
         stamps = self._stamps()
         # The first file is read last, so that what is said now stands.
         paths = [*self.paths[1:], *filter(Path.exists, self.paths[:1])]
-        verdicts = read_verdict_files(paths)
-        self._file, self.reviewed = VerdictFile(self.paths[0]), Reviewed(self.found, verdicts)
+        tables = read_verdict_tables(paths)
+        verdicts = [verdict for _, rows in tables for verdict in rows]
+        own = next((table for table, _ in tables if table.path == self.paths[0]), None)
+        self._file, self.reviewed = VerdictFile(self.paths[0], own), Reviewed(self.found, verdicts)
         times = filter(None, map(Verdict.when, verdicts))
         self._latest = max(times, default=datetime.datetime.fromtimestamp(0, datetime.UTC))
         self._queues = cachetools.LRUCache[Choice, Queue](_QUEUES_KEPT)

@@ -13,8 +13,7 @@ from pathlib import Path
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text
 from mlsp.data.outputs import check_writable
-from mlsp.data.problems import Problems
-from mlsp.data.table import column_key, read_table
+from mlsp.data.table import Table, column_key
 from mlsp.data.verdict_log import LOG_COLUMNS, Verdict
 from mlsp.data.writing import with_apostrophe
 
@@ -25,15 +24,15 @@ _APPENDABLE = {"utf-8-sig": "utf-8", "utf-16": "utf-16-le"}  # Without a second 
 class VerdictFile:
     """It follows the columns, separator and encoding that a spreadsheet may have saved it with."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, there: Table | None) -> None:
         if path.suffix.lower() not in _PLAIN_TEXT:
             raise MlspError(f"Cannot add verdicts to {path}. End its name in .csv.")
         check_writable([path], [])
         self.path, self._columns = path, [column_key(name) for name in LOG_COLUMNS]
         self._delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
         self._encoding, self._decimal_mark = "utf-8", "."
-        if path.is_file() and path.stat().st_size:
-            self._follow_what_is_there()
+        if there is not None:
+            self._follow(there)
 
     def append(self, verdicts: list[Verdict]) -> int:
         """Put them on the disk, and say in how many bytes. If this raises, none is there."""
@@ -55,8 +54,7 @@ class VerdictFile:
         except OSError as error:
             raise MlspError(f"Cannot write {self.path}: {error.strerror or error}.") from error
 
-    def _follow_what_is_there(self) -> None:
-        table = read_table(self.path, ("file",), Problems())
+    def _follow(self, table: Table) -> None:
         if lacking := [name for name in LOG_COLUMNS if table.find(name) is None]:
             raise MlspError(
                 f"Cannot add verdicts to {self.path}, which has no column named {some(lacking, 3)}."

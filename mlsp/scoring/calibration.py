@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_expit
 
+from mlsp.scoring.positions import score_positions
+
 _SEGMENTS = 6
 _DRAWS, _PROPOSALS = 1_000, 8_000
 _LEVEL_SPREAD, _USUAL_RISE, _RISE_SPREAD, _BEND_SPREAD = 3.0, 6.0, 1.0, 0.8
@@ -45,19 +47,6 @@ class Precisions(NamedTuple):
         """95% bounds that hold for both."""
         lows, highs = np.quantile([self.expected, self.actual], [0.025, 0.975], axis=1)
         return lows.min(axis=0), highs.max(axis=0)
-
-
-def score_positions(scores: np.ndarray) -> np.ndarray:
-    """For scores from the highest down, places from 1 to 0 that spread out the few high ones.
-
-    A place is half by the score, and half by the logarithm of its rank.
-    """
-    if not len(scores) or scores[0] == scores[-1]:
-        return np.full(len(scores), 0.5)
-    ranks = np.searchsorted(-scores, -scores, side="right")
-    by_rank = np.log((len(scores) + 5) / (ranks + 5))  # The very first few are no further apart.
-    by_score = (scores - scores[-1]) / (scores[0] - scores[-1])
-    return np.asarray((by_rank / by_rank[0] + by_score) / 2)
 
 
 def fit_curves(positions: np.ndarray, is_right: np.ndarray, random: np.random.Generator) -> Curves:
