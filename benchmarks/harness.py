@@ -16,7 +16,7 @@ from mlsp._plumbing import cache
 
 
 class Run(NamedTuple):
-    """A finished command. ``peak_mb`` is that of its largest process."""
+    """A finished command. ``peak_mb`` is of all its processes together."""
 
     seconds: float
     peak_mb: int
@@ -62,7 +62,8 @@ def python(*arguments: object) -> Run:
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
-                peak = max(peak, *(p.memory_info().rss for p in [process, *process.children()]))
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
             with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 process.wait(0.05)
         seconds = time.perf_counter() - started

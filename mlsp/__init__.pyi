@@ -1,3 +1,4 @@
+from ._plumbing.devices import use_device as use_device
 from ._plumbing.errors import MlspError as MlspError
 from .audio.clip import Clip as Clip
 from .audio.front_ends.base import FrontEnd as FrontEnd
@@ -44,6 +45,7 @@ from .plugin.catalog import list_features as list_features
 from .plugin.catalog import make_plugin as make_plugin
 from .plugin.inputs import Inputs as Inputs
 from .plugin.recording import Recording as Recording
+from .plugin.spread import use_cluster as use_cluster
 from .recipes.files import list_recipes as list_recipes
 from .recipes.files import load_recipe as load_recipe
 from .recipes.files import recipe_text as recipe_text

@@ -7,6 +7,9 @@ from itertools import chain
 from pathlib import Path
 
 import pytest
+import typer
+
+from mlsp.cli import app
 
 ROOT = Path(__file__).parents[1]
 # A part imports only from the rows above its own, so those in one row do not import each other.
@@ -39,6 +42,14 @@ def test_help_imports_no_numeric_library():
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"numpy", "pandas", "scipy", "numba", "sklearn", "cv2", "matplotlib"}
+
+
+def test_each_commands_help_has_examples_that_it_accepts():
+    for name, command in typer.main.get_command(app).commands.items():
+        examples = re.findall(r"^  mlsp (\w+) ?([^>\n]*)", command.help, re.MULTILINE)
+        assert examples and {own for own, _ in examples} == {name}
+        for _, arguments in examples:
+            command.make_context(name, arguments.split())
 
 
 def imported_by(path):

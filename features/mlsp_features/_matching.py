@@ -1,7 +1,9 @@
 """What the template plugins share: a budget, a cache of scores, and the fitted templates."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
+from itertools import batched
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,8 +14,10 @@ from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.matching import TemplateBank
+from mlsp.data.dataset import Item
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.recording import Recording
+from mlsp.plugin.spread import spread
 from mlsp.scoring.splits import within_budget
 
 _CLIPS_PER_TASK = 32
@@ -42,7 +46,7 @@ class TemplateMatching(Plugin):
     shift: Annotated[int, Field(ge=0)] = 1
     sources: Literal["all", "any-species", "single-species"] = "all"
 
-    _scan_bank: TemplateBank | None = None
+    _kept_bank: tuple[np.ndarray, TemplateBank] | None = None
     _template_ids: np.ndarray | None = None
     _cut_patches: list[np.ndarray] | None = None
 
@@ -83,12 +87,12 @@ class TemplateMatching(Plugin):
         self.pixels_ = np.concatenate([np.zeros(0, np.float32), *pixels])
         self.origins_ = [recordings[row].id for row in rows[kept]]
         self.ranks_ = ranks[kept]
-        self._scan_bank = self._template_ids = self._cut_patches = None
+        self._kept_bank = self._template_ids = self._cut_patches = None
         return self
 
     def __getstate__(self) -> dict[str, Any]:
         """A bank's arrays must be aligned in memory, which a pickled copy's would not be."""
-        return vars(self) | {"_scan_bank": None}
+        return vars(self) | {"_kept_bank": None}
 
     def columns(self) -> list[str]:
         return [f"{origin}#{rank}" for origin, rank in zip(self.origins_, self.ranks_, strict=True)]
@@ -129,18 +133,19 @@ class TemplateMatching(Plugin):
         )
 
     def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
-        bank, ids = self._bank(columns, clips[0]), self._ids()[columns]
+        self._bank(columns, clips[0])  # Before threads would each make one.
+        batches = list(batched((Item("", clip) for clip in clips), _CLIPS_PER_TASK))
+        work = functools.partial(TemplateMatching._match_batch, columns=columns)
+        scores = np.vstack(spread(work, self, batches, "Matching templates"))
+        if clips[0].cached or len(columns) < len(self.tops_):
+            self._kept_bank = None  # Only a scan goes on to match the same with other audio.
+        ids, rows = self._ids()[columns], [row for row, clip in enumerate(clips) if clip.cached]
+        parallel_map(lambda row: self._keep(clips[row], ids, scores[row]), rows)
+        return scores
 
-        def match(first: int) -> np.ndarray:
-            batch = clips[first : first + _CLIPS_PER_TASK]
-            scores = bank.match([self.cached_image(clip) for clip in batch])
-            for clip, row in zip(batch, scores, strict=True):
-                if clip.cached:
-                    self._keep(clip, ids, row)
-            return scores
-
-        starts = range(0, len(clips), _CLIPS_PER_TASK)
-        return np.vstack(parallel_map(match, starts, "Matching templates"))
+    def _match_batch(self, items: Sequence[Item], columns: np.ndarray) -> np.ndarray:
+        images = [self.cached_image(item.audio) for item in items]
+        return self._bank(columns, items[0].audio).match(images)
 
     def _keep(self, clip: Clip, ids: np.ndarray, scores: np.ndarray) -> None:
         known = memo.recall(clip, self._scores_key())
@@ -154,10 +159,8 @@ class TemplateMatching(Plugin):
         memo.keep(clip, self._scores_key(), entries, disk=worth_writing and self.is_built_in())
 
     def _bank(self, columns: np.ndarray, clip: Clip) -> TemplateBank:
-        """A scan matches every template with batch after batch in memory, so its bank is kept."""
-        scanning = not clip.cached and len(columns) == len(self.tops_)
-        if scanning and self._scan_bank:
-            return self._scan_bank
+        if (kept := self._kept_bank) and np.array_equal(kept[0], columns):
+            return kept[1]
         patches = self._patches()
         bank = TemplateBank(
             [patches[column] for column in columns],
@@ -165,7 +168,7 @@ class TemplateMatching(Plugin):
             image_rows=len(self.row_hz(clip.rate)),
             shift=self.shift,
         )
-        self._scan_bank = bank if scanning else None
+        self._kept_bank = columns, bank
         return bank
 
     def _patches(self) -> list[np.ndarray]:

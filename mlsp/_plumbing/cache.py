@@ -11,7 +11,8 @@ import io
 import os
 import threading
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,12 +28,16 @@ MEMORY_BYTES = 900 * 2**20
 DISK_BYTES = 4 * 2**30
 _DISK_BLOCK = 4096
 _CHECKSUM_BYTES = 4
+_LARGEST_PASSING_ENTRY = 2**15  # Larger ones that are not for the disk are not worth sending.
+
+Entries = dict[str, tuple[np.ndarray, bool]]  # With whether each is for the disk.
 
 _lock = threading.Lock()
 _memory: cachetools.LRUCache[str, np.ndarray] = cachetools.LRUCache(
     MEMORY_BYTES, getsizeof=lambda value: value.nbytes + 300
 )
 _bytes_until_pruning = 0
+_gathered: ContextVar[Entries | None] = ContextVar("gathered", default=None)
 
 
 def digest(*parts: object) -> str:
@@ -92,6 +97,8 @@ def get(key: str, *, disk: bool = True) -> np.ndarray | None:
         put(key, value, disk=False)
         with contextlib.suppress(OSError):
             path.touch()  # Pruning drops the least recently used.
+    if value is not None:
+        _gather(key, value, disk)
     return value
 
 
@@ -99,6 +106,7 @@ def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
     """Store a value."""
     global _bytes_until_pruning
     value.flags.writeable = False
+    _gather(key, value, disk)
     with _lock, contextlib.suppress(ValueError):  # Too large to keep.
         _memory[key] = value
     if not disk:
@@ -112,6 +120,23 @@ def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
         if _bytes_until_pruning < 0:
             _bytes_until_pruning = DISK_BYTES // 10
             _prune(DISK_BYTES - _bytes_until_pruning)
+
+
+@contextlib.contextmanager
+def gathering() -> Iterator[Entries]:
+    """The entries that this thread reads or writes meanwhile, for another machine's cache."""
+    entries: Entries = {}
+    token = _gathered.set(entries)
+    try:
+        yield entries
+    finally:
+        _gathered.reset(token)
+
+
+def put_all(entries: Entries) -> None:
+    """Store what ``gathering`` gave."""
+    for key, (value, disk) in entries.items():
+        put(key, value, disk=disk)
 
 
 def sealed(key: str, payload: bytes) -> bytes:
@@ -129,6 +154,12 @@ def forget() -> None:
     """Empty the memory, leaving the disk as it is."""
     with _lock:
         _memory.clear()
+
+
+def _gather(key: str, value: np.ndarray, disk: bool) -> None:
+    entries = _gathered.get()
+    if entries is not None and (disk or value.nbytes <= _LARGEST_PASSING_ENTRY):
+        entries[key] = value, disk
 
 
 def _read_entry(path: Path, key: str) -> np.ndarray | None:

@@ -183,6 +183,10 @@ class Component:
         for part in self._parts():
             yield from part.components()
 
+    def fitted_parts(self) -> list[Component]:
+        """The components that do its work: itself, unless it only holds others."""
+        return [self]
+
     def _parts(self) -> list[Component]:
         values = self.parameter_values().values()
         groups = (value if isinstance(value, tuple) else (value,) for value in values)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import importlib
+import logging
 from collections.abc import Iterable
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -68,3 +70,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
             f"This needs {module}, which is not installed. "
             f'In a clone of mlsp, run: pip install ".[{extra}]"'
         ) from error
+
+
+@functools.lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    """Log a warning, unless this process has done so already."""
+    logging.getLogger("mlsp").warning("%s", message)

@@ -1,5 +1,6 @@
 """Safe writing, and identifying files by their content."""
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -69,6 +70,25 @@ def path_list(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 def real_path(path: PathLike) -> Path:
     """The absolute path with links followed. Unlike ``Path.resolve``, a loop is no error."""
     return Path(os.path.realpath(path))
+
+
+def as_named(path: PathLike) -> Path:
+    """The absolute path with no link followed, not even those on the way to the current folder."""
+    shell_folder = os.environ.get("PWD", "")
+    with contextlib.suppress(OSError):
+        if os.path.isabs(shell_folder) and os.path.samefile(shell_folder, "."):
+            return Path(shell_folder, path)
+    return Path(path).absolute()
+
+
+def spellings(path: PathLike) -> list[Path]:
+    """Where another machine may have a file, if its links lead elsewhere."""
+    return [as_named(path), real_path(path)]
+
+
+def first_found(paths: list[Path]) -> Path:
+    """The first that exists, or else the first."""
+    return next(filter(os.path.exists, paths), paths[0])
 
 
 def path_from(table: Path, path: Path) -> Path:

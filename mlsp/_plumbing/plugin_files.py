@@ -15,10 +15,11 @@ from types import ModuleType
 from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.entry_points import load_entry_points
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import PathLike, file_digest, path_list
+from mlsp._plumbing.files import PathLike, as_named, file_digest, path_list
 
 FEATURES_ENTRY_POINT = "mlsp.features"
 _FILE_MODULE = "_mlsp_plugin_"
+_as_named: dict[Path, Path] = {}
 
 
 def load_plugin_files(files: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -27,6 +28,7 @@ def load_plugin_files(files: PathLike | Iterable[PathLike]) -> list[Path]:
     for path in paths:
         load_entry_points(FEATURES_ENTRY_POINT)  # So that a clash of names is the file's fault.
         _load_file(path)
+        _as_named.setdefault(path.resolve(), as_named(path))
     return paths
 
 
@@ -41,6 +43,11 @@ def files_defining(parts: Iterable[Component]) -> list[Path]:
     inner = (component for part in parts for component in part.components())
     files = (plugin_file(kind) for each in inner for kind in reversed(type(each).__mro__))
     return list(dict.fromkeys(filter(None, files)))
+
+
+def named_files(parts: Iterable[Component]) -> list[Path]:
+    """``files_defining``, with links as the user named them."""
+    return [_as_named.get(file, file) for file in files_defining(parts)]
 
 
 def plugin_file(kind: type) -> Path | None:

@@ -1,7 +1,6 @@
 """A reference to a stretch of audio."""
 
 import functools
-import logging
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,13 +10,12 @@ import numpy as np
 import soxr
 
 from mlsp._plumbing import cache, limits
+from mlsp._plumbing.errors import warn_once
 from mlsp._plumbing.files import file_digest, stamp
 from mlsp.audio import decode, memo
 from mlsp.audio.channels import mix_channels
 from mlsp.audio.info import Decoded, spans_text
 from mlsp.audio.windows import moved_inside
-
-log = logging.getLogger("mlsp")
 
 # Every clip is brought to this level, so that no feature depends on the recording gain.
 LEVEL_RMS = 0.05
@@ -178,7 +176,7 @@ class Clip:
         """The samples of ``read``, after a warning of any damage."""
         decoded = self.read()
         if decoded.lost:
-            _warn_once(self.damage(decoded))
+            warn_once(self.damage(decoded))
         return decoded.samples
 
     def samples(self) -> np.ndarray:
@@ -226,11 +224,6 @@ def _identity(
 ) -> str:
     """Every use of the cache asks for this."""
     return cache.digest(file_digest(path), Clip(path, start, end).span(), *channels or ())
-
-
-@functools.lru_cache(maxsize=1024)
-def _warn_once(message: str) -> None:
-    log.warning("%s", message)
 
 
 def _remove_offset(samples: np.ndarray) -> None:

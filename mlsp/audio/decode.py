@@ -10,6 +10,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -73,6 +74,23 @@ _UNKNOWN_LENGTH = 2**62
 _METADATA_BYTES = 2**16
 _SKIPPED_AT_ONCE = 2**20
 _COMPARED_FRAMES = 2048
+_may_decode = ContextVar("may_decode", default=True)
+
+
+class NeedsDecoding(BaseException):
+    """No fault, so no plugin's handler of faults must catch it."""
+
+
+@contextmanager
+def without_decoding() -> Iterator[None]:
+    """Raise ``NeedsDecoding`` in place of reading samples, to learn whether the cache is enough."""
+    token = _may_decode.set(False)
+    try:
+        yield
+    finally:
+        _may_decode.reset(token)
+
+
 _LAST_OGG_PAGE_SECONDS = 6
 
 
@@ -96,6 +114,8 @@ def probe(path: Path) -> AudioInfo:
 
 def read(path: Path, first: int, last: int, info: AudioInfo | None = None) -> Decoded:
     """Samples ``first`` up to ``last`` of every channel. NaN and infinity are left as they are."""
+    if not _may_decode.get():
+        raise NeedsDecoding
     info = info or probe(path)
     if info.pauses:
         samples = np.zeros((1, last - first), np.float32)

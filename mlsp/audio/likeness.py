@@ -42,14 +42,14 @@ def copy_groups(clips: Sequence[Clip | None]) -> np.ndarray:
     return firsts
 
 
-def short_prints(clips: Sequence[Clip]) -> list[str]:
-    """The signs of each one's fingerprint, as text that is small enough to keep in a model."""
-    prints = parallel_map(_fingerprint, clips, "Comparing audio")
-    return [np.packbits(own > 0).tobytes().hex() if own.any() else "" for own in prints]
+def short_print(clip: Clip) -> str:
+    """The signs of its fingerprint, as text that is small enough to keep in a model."""
+    own = _fingerprint(clip)
+    return np.packbits(own > 0).tobytes().hex() if own.any() else ""
 
 
 def is_among(prints: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """For each of some ``short_prints``, whether it is of a copy of one of the others."""
+    """For each of some short prints, whether it is of a copy of one of the others."""
 
     def signs(texts: Sequence[str]) -> np.ndarray:
         bits = np.unpackbits(np.frombuffer(bytes.fromhex("".join(texts)), np.uint8))

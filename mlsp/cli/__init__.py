@@ -2,24 +2,23 @@
 
 import atexit
 import gc
+import inspect
 import logging
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import mlsp
 from mlsp._plumbing.errors import MlspError
 from mlsp.cli import checking, contest, entries, explore, finding, segments, survey
+from mlsp.cli.examples import examples_of
 from mlsp.cli.output import printable
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-_PANELS = {
+_SECTIONS = {
     "Start": (explore.demo, explore.check, explore.features, explore.recipes),
     "Contests": (
         contest.cv,
@@ -36,9 +35,31 @@ _PANELS = {
     "Checking by ear": (checking.review, checking.calibrate, checking.summarize),
     "Without labels": (finding.search, finding.discover),
 }
-for _panel, _commands in _PANELS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(each.__name__, _summary(each)) for each in commands])
+
+
+def _summary(command: Callable[..., None]) -> str:
+    return (command.__doc__ or "").partition("\n")[0]
+
+
+# Plain help, as boxes leave an option's text a quarter of a narrow terminal.
+app = typer.Typer(
+    cls=_InSections,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _command in chain(*_SECTIONS.values()):
+    _help = f"{inspect.getdoc(_command)}\n\n{examples_of(_command.__name__)}"
+    app.command(help=_help)(_command)
 
 
 def _show_version(wanted: bool) -> None:
@@ -53,7 +74,10 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Tell which bird species are in field recordings."""
+    """Tell which bird species are in field recordings.
+
+    Give any command --help for its options and an example.
+    """
 
 
 class _ToStandardError(logging.Handler):

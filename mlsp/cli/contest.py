@@ -31,6 +31,8 @@ def cv(
     metric: o.Metric = None,
     runs: o.Runs = o.RUNS,
     seed: o.Seed = None,
+    _scheduler: o.FeatureCluster = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -146,6 +148,8 @@ def ablate(
     layout: o.Layout = None,
     metric: o.Metric = None,
     seed: o.Seed = None,
+    _scheduler: o.FeatureCluster = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:

@@ -36,6 +36,8 @@ def submit(
     weights: o.Weights = None,
     layout: o.Layout = None,
     seed: o.Seed = None,
+    _scheduler: o.FeatureCluster = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:

@@ -54,6 +54,7 @@ def search(
     scheduler: o.Scheduler = None,
     processes: o.Processes = None,
     store: o.Store = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -132,6 +133,7 @@ def discover(
     processes: o.Processes = None,
     store: o.Store = None,
     seed: o.Seed = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 import mlsp
 from mlsp._plumbing import choices
@@ -95,6 +95,37 @@ Timezone = Annotated[
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+
+
+def _join_cluster(context: Context, address: str | None) -> None:
+    if address:
+        context.with_resource(mlsp.use_cluster(address))
+
+
+def _take_device(context: Context, device: str | None) -> None:
+    if device:
+        context.with_resource(mlsp.use_device(device))
+
+
+# These two hold for the whole command, which need not pass them on.
+FeatureCluster = Annotated[
+    str | None,
+    Option(
+        "--scheduler",
+        metavar="ADDRESS",
+        callback=_join_cluster,
+        help="Extract features on this Dask scheduler's workers.",
+    ),
+]
+Device = Annotated[
+    str | None,
+    Option(
+        "--device",
+        metavar="NAME",
+        callback=_take_device,
+        help="cpu or cuda, for the cnn model and ONNX networks. Default: cpu.",
+    ),
 ]
 Processes = Annotated[
     bool | None,

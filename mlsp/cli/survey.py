@@ -50,6 +50,8 @@ def train(
         Option(metavar="NAME", help="For any grid, and for the decisions of submit --model."),
     ] = None,
     seed: o.Seed = None,
+    _scheduler: o.FeatureCluster = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -159,6 +161,7 @@ def scan(
     scheduler: o.Scheduler = None,
     processes: o.Processes = None,
     store: o.Store = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -244,6 +247,7 @@ def evaluate(
     weights: o.ManyWeights = None,
     names: o.Names = None,
     layout: o.Layout = None,
+    _device: o.Device = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:

@@ -100,13 +100,18 @@ def fold_features(recipe: Recipe, training: Training, held: np.ndarray) -> FoldF
     extractor, train = fit_features(fixed, rows)
     scoring = Scoring.of(fixed, training, held)
     test = in_batches(
-        lambda batch: Heard.by(extractor, batch).without_samples(),
+        _heard_to_keep,
+        extractor,
         scoring.windows.items,
         "Hearing held-out windows",
         reads_audio=bool(fixed.sample_rate),
     )
     labels = rows.labels.to_numpy()
     return FoldFeatures(held, point, fixed.model, extractor, train, labels, test, scoring)
+
+
+def _heard_to_keep(extractor: Extractor, items: Sequence[Item]) -> Heard:
+    return Heard.by(extractor, items).without_samples()
 
 
 def fit_pipeline(recipe: Recipe, training: Training) -> Pipeline:

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mlsp._plumbing.devices import chosen_gpu, take_gpu
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.parallel import job_count, progress
 from mlsp.inference import runners
@@ -14,6 +15,7 @@ from mlsp.inference.plan import AudioFile, Piece, batches
 from mlsp.inference.scorers import Scorer
 from mlsp.inference.store import WindowStore
 from mlsp.networks import embedding_store
+from mlsp.plugin.shipment import CANNOT_LEAVE
 
 log = logging.getLogger("mlsp")
 
@@ -70,10 +72,7 @@ def fill_store(
 def _run(pieces: list[Piece], scorer: Scorer, workers: Workers) -> runners.Results:
     tasks, jobs = batches(pieces), job_count()
     if (workers.scheduler or workers.processes) and not scorer.can_leave_process():
-        raise MlspError(
-            "No other process can load a scikit-learn model, or a class from a script or a "
-            "notebook. Scan on threads, or put the class in a module."
-        )
+        raise MlspError(f"{CANNOT_LEAVE} Scan on threads, or put the class in a module.")
     if workers.scheduler and pieces:
         if workers.processes is not None:
             log.warning("The choice of threads or processes does nothing on a cluster.")
@@ -81,9 +80,10 @@ def _run(pieces: list[Piece], scorer: Scorer, workers: Workers) -> runners.Resul
     in_processes = workers.processes
     if in_processes is None:
         is_large = sum(piece.last - piece.first for piece in pieces) >= _WINDOWS_WORTH_PROCESSES
-        in_processes = (
-            (is_large and jobs > 1) or workers.last_run_died
-        ) and scorer.can_leave_process()
+        # Each process would load its own copy of a network onto the GPU.
+        is_faster = is_large and jobs > 1 and chosen_gpu() is None
+        in_processes = (is_faster or workers.last_run_died) and scorer.can_leave_process()
     if in_processes and pieces:
+        take_gpu()  # For the processes, which cannot say whether they use it.
         return runners.in_processes(scorer.shipment(), tasks, jobs)
     return runners.on_threads(scorer, tasks, jobs)

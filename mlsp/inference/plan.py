@@ -11,7 +11,7 @@ import numpy as np
 
 from mlsp._plumbing import cache, limits
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import inode, path_text, real_path, sampled_digest, stamp
+from mlsp._plumbing.files import as_named, inode, path_text, real_path, sampled_digest, stamp
 from mlsp.audio.decode import probe
 from mlsp.audio.info import AudioInfo
 from mlsp.audio.windows import Tiling, is_too_short, stretches_to_score
@@ -53,7 +53,7 @@ class Listening(NamedTuple):
 
 @dataclass(frozen=True)
 class AudioFile:
-    """One file. ``typed`` is its path as it was found, and ``path`` has links followed.
+    """One file. ``typed`` is its path as found, ``named`` is absolute, and ``path`` follows links.
 
     ``sample`` is a digest of a few of its bytes. ``heard_site`` is its site, if the scorer heeds
     it.
@@ -61,6 +61,7 @@ class AudioFile:
 
     name: str
     typed: Path
+    named: Path
     path: Path
     stamp: tuple[int, int, int]
     inode: int
@@ -77,7 +78,8 @@ class AudioFile:
                 f"{path}: there is no channel {listening.channel}; it has {info.channels}."
             )
         sample, number = sampled_digest(path), inode(path)[1]
-        return cls(path_text(path), path, real_path(path), before, number, sample, info, listening)
+        paths = path, as_named(path), real_path(path)
+        return cls(path_text(path), *paths, before, number, sample, info, listening)
 
     def heard_at(self, site: str | None, is_heeded: bool) -> Self:
         return replace(self, heard_site=site) if site and is_heeded else self

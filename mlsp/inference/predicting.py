@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from mlsp._plumbing.component import Component
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import path_text
 from mlsp._plumbing.parallel import progress
@@ -57,13 +59,17 @@ def best_scores(
     """Each recording's best score over the stretches that a scan would score for it."""
     chosen = slice(None) if columns is None else columns
     species = pd.Index(classifier.species_)[chosen]
-    scores = np.zeros((len(items), len(species)))
+    scores, shared = np.zeros((len(items), len(species))), cast(Component, classifier)
     stretches = _stretches(progress(items, len(items), "Scoring"), trained_seconds)
     while batch := list(islice(stretches, _STRETCHES_AT_ONCE)):
         rows, heard = zip(*batch, strict=True)
-        found = in_batches(lambda part: classifier.predict(part).to_numpy()[:, chosen], heard)
+        found = in_batches(functools.partial(_predicted, chosen), shared, heard)
         np.maximum.at(scores, list(rows), np.vstack(found))
     return pd.DataFrame(scores, pd.Index([item.id for item in items], name="id"), species)
+
+
+def _predicted(columns: slice | list[int], classifier: Any, items: Sequence[Item]) -> np.ndarray:
+    return np.asarray(classifier.predict(items).to_numpy()[:, columns])
 
 
 def _spans(clip: Clip, trained_seconds: float) -> list[tuple[int, int]]:

@@ -4,27 +4,27 @@ import functools
 import logging
 import os
 import signal
-import uuid
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from itertools import chain, islice
+from collections.abc import Generator, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import closing
+from itertools import chain
 from typing import Any
 
-from mlsp._plumbing.errors import MlspError, import_extra
+from mlsp._plumbing.in_flight import completed
 from mlsp._plumbing.parallel import thread_pool
 from mlsp.inference import worker
 from mlsp.inference.plan import Piece
-from mlsp.inference.scorers import Scorer, Shipment
+from mlsp.inference.scorers import Scorer
 from mlsp.inference.worker import Outcome
+from mlsp.plugin.cluster import KILLER, Cluster
+from mlsp.plugin.shipment import Shipment, with_installed
 
 log = logging.getLogger("mlsp")
 
 Task = list[Piece]
 Results = Generator[tuple[Task, list[Outcome]], None, None]
-_CONNECTION_SECONDS = 10
 _TRIES_ALONE = 2
-_KILLER = "workers died each time they tried it"
 
 
 def on_threads(scorer: Scorer, tasks: Iterator[Task], jobs: int) -> Results:
@@ -32,7 +32,7 @@ def on_threads(scorer: Scorer, tasks: Iterator[Task], jobs: int) -> Results:
     pool = thread_pool(jobs)
     try:
         score = functools.partial(worker.score_pieces, scorer)
-        for task, future in _completed(pool, score, tasks, 2 * jobs, {}):
+        for task, future in completed(pool, score, tasks, lambda: 2 * jobs, {}):
             yield task, future.result()
     finally:
         pool.shutdown(cancel_futures=True)
@@ -67,41 +67,17 @@ def _one_at_a_time(shipment: Shipment, suspects: list[Piece]) -> Results:
             deaths += 1
             if deaths == _TRIES_ALONE:
                 deaths = 0
-                yield [waiting.popleft()], [_KILLER]
+                yield [waiting.popleft()], [KILLER]
 
 
 def on_cluster(shipment: Shipment, tasks: Iterator[Task], address: str) -> Results:
-    """Dask gives the scorer once to each worker, also to those that join later."""
-    distributed = import_extra("distributed", "cluster")
-    from mlsp.inference.dask_plugin import ScorerPlugin
-
-    token = f"mlsp-{uuid.uuid4().hex}"
-    try:
-        with distributed.Client(
-            address, timeout=_CONNECTION_SECONDS, set_as_default=False
-        ) as client:
-            client.register_plugin(ScorerPlugin(token, shipment), name=token)
-            try:
-                threads = sum(client.nthreads().values())
-                log.info("The cluster has %d threads%s.", threads, "" if threads else "; waiting")
-                score = functools.partial(worker.score_installed, token)
-                executor = client.get_executor(pure=False)
-                suspects: list[Piece] = []
-                for task, future in _completed(executor, score, tasks, 4 * threads + 16, {}):
-                    if isinstance(future.exception(), distributed.KilledWorker):
-                        suspects += task  # Dask blames all that was queued on a worker that died.
-                    else:
-                        yield task, future.result()
-                for task, future in _completed(executor, score, ([p] for p in suspects), 1, {}):
-                    killed = isinstance(future.exception(), distributed.KilledWorker)
-                    yield task, [_KILLER] if killed else future.result()
-            finally:
-                if client.status == "running":
-                    client.unregister_worker_plugin(token)
-    except MlspError:
-        raise
-    except Exception as error:  # Dask reports a lost connection in many ways.
-        raise MlspError(f"The cluster at {address} failed: {error or repr(error)}") from error
+    """On the workers of a Dask scheduler."""
+    with (
+        Cluster(address) as cluster,
+        closing(cluster.run(shipment, worker.score_pieces, tasks)) as results,
+    ):
+        for task, outcomes in results:
+            yield task, outcomes or [KILLER]
 
 
 def _in_one_pool(
@@ -120,8 +96,8 @@ def _in_one_pool(
     pool = ProcessPoolExecutor(jobs, initializer=worker.start_local_worker, initargs=setup)
     try:
         _start_deaf_to_interrupts(pool)
-        score = functools.partial(worker.score_installed, "local")
-        for task, future in _completed(pool, score, chain([first], tasks), most, unfinished):
+        score = functools.partial(with_installed, worker.score_pieces, "local")
+        for task, future in completed(pool, score, chain([first], tasks), lambda: most, unfinished):
             yield task, future.result()
     finally:
         for future in unfinished:
@@ -140,24 +116,3 @@ def _start_deaf_to_interrupts(pool: Executor) -> None:
             pool.submit(int)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _completed(
-    executor: Executor,
-    function: Callable[[Task], list[Outcome]],
-    tasks: Iterator[Task],
-    most: int,
-    unfinished: dict[Future[Any], Task],
-) -> Iterator[tuple[Task, Future[list[Outcome]]]]:
-    """Tasks as they finish, with few in flight. ``unfinished`` holds those not yet consumed."""
-    while True:
-        for task in islice(tasks, most - len(unfinished)):
-            placeholder: Future[Any] = Future()
-            unfinished[placeholder] = task  # Submitting fails if the pool has just broken.
-            unfinished[executor.submit(function, task)] = task
-            del unfinished[placeholder]
-        if not unfinished:
-            return
-        for future in wait(unfinished, return_when=FIRST_COMPLETED).done:
-            yield unfinished[future], future
-            del unfinished[future]

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import json
-import sys
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,12 +15,12 @@ import pandas as pd
 from mlsp._plumbing import cache, state
 from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import file_digest
-from mlsp._plumbing.plugin_files import load_plugin_files, plugin_file
+from mlsp._plumbing.files import file_digest, spellings
 from mlsp._plumbing.roles import Role
 from mlsp.data.dataset import Item
 from mlsp.networks.user import NetworkUser
 from mlsp.plugin.base import Plugin
+from mlsp.plugin.shipment import Shipment, can_be_imported
 
 if TYPE_CHECKING:
     from mlsp.bags.segmenter import Segmenter
@@ -84,13 +82,8 @@ class Scorer:
         return self.needs_site() or not self.is_lasting()
 
     def can_leave_process(self) -> bool:
-        """Whether another process could load it. None can import a script or a notebook."""
-        return all(map(_is_importable, self._outside_classes())) and self._saved_digest is not None
-
-    def _outside_classes(self) -> list[type]:
-        """Those that come neither with mlsp nor from a plugin file."""
-        kinds = (type(inner) for part in self.parts() for inner in part.components())
-        return [kind for kind in kinds if not (kind.is_own_code() or plugin_file(kind))]
+        """Whether another process could load it."""
+        return can_be_imported(self.parts()) and self._saved_digest is not None
 
     @functools.cached_property
     def version(self) -> str:
@@ -118,44 +111,17 @@ class Scorer:
         return list(dict.fromkeys(user.located().path for user in users))
 
     def shipment(self) -> Shipment:
-        kinds = type(self.fitted), *self._outside_classes()
-        return Shipment(
-            type(self),
-            state.dumps("scorer", {}, self.fitted),
-            [kind.__module__ for kind in kinds if not plugin_file(kind)],
-            [file.resolve() for file in self.plugin_files],
-            [file.resolve() for file in self.networks()],
-            cache.code_version(),
-        )
+        networks = [path for network in self.networks() for path in spellings(network)]
+        finish = functools.partial(_with_networks, type(self), networks)
+        return Shipment.of(self.fitted, self.parts(), self.plugin_files, finish)
 
 
-class Shipment(NamedTuple):
-    """All that another process needs to load a scorer."""
-
-    kind: type[Scorer]
-    content: bytes
-    modules: list[str]
-    plugin_files: list[Path]
-    networks: list[Path]
-    code_version: str
-
-    def unpack(self) -> Scorer:
-        if self.code_version != cache.code_version():
-            raise MlspError(
-                "A worker has another version of mlsp, numpy or OpenCV. Install the same."
-            )
-        for module in self.modules:
-            try:
-                importlib.import_module(module)
-            except ImportError as error:
-                raise MlspError(f"A worker cannot import {module}: {error}.") from error
-        load_plugin_files(self.plugin_files)
-        scorer = self.kind(state.load(self.content, "scorer", lambda _, content: content()))
-        networks = [path for path in self.networks if path.exists()]
-        for part in scorer.parts():
-            if isinstance(part, Plugin | NetworkUser):
-                part.attach(networks)
-        return scorer
+def _with_networks(kind: type[Scorer], networks: list[Path], fitted: Any) -> Scorer:
+    scorer, found = kind(fitted), [path for path in networks if path.exists()]
+    for part in scorer.parts():
+        if isinstance(part, Plugin | NetworkUser):
+            part.attach(found)
+    return scorer
 
 
 class SpeciesScorer(Scorer):
@@ -224,11 +190,6 @@ class SegmentScorer(Scorer):
 
     def table(self, values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(values, columns=["start", "end", "low_hz", "high_hz"])
-
-
-def _is_importable(kind: type) -> bool:
-    has_file = hasattr(sys.modules.get(kind.__module__), "__file__")
-    return has_file and kind.__module__ != "__main__" and "<locals>" not in kind.__qualname__
 
 
 def _by_window(

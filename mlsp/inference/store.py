@@ -26,6 +26,7 @@ from mlsp.networks.embedding_store import is_damage
 
 # A commit waits for the disk, so there are few. Between them, pieces wait in the journal.
 _SECONDS_BETWEEN_COMMITS, _MOST_WAITING, _MOST_BYTES_WAITING = 30, 1_000, 2**25
+_SECONDS_NOT_WORTH_A_JOURNAL = 3  # A large cluster brings commits as close as this.
 _SECONDS_TO_WAIT_FOR_A_LOCK = 120
 _TABLES = """
 CREATE TABLE IF NOT EXISTS pieces (content TEXT PRIMARY KEY, arrays BLOB NOT NULL);
@@ -85,6 +86,8 @@ class WindowStore:
         self.path, self.version, self.journal = folder / f"{version}.sqlite", version, journal
         self._waiting: list[_Entry] = []
         self._bytes_waiting, self._committed_at = 0, time.monotonic()
+        self._journalled: list[Path] = []
+        self._is_rushed = False
         try:
             self._connect()
         except _DamagedError:
@@ -110,18 +113,17 @@ class WindowStore:
         """Keep a piece's results, or with None, note that they are here already."""
         arrays = cache.sealed(content, stored.to_bytes()) if stored else b""
         entry = _Entry(piece.sure_name(), piece.guessed_name(), content, arrays)
-        if self.journal:
+        waited = time.monotonic() - self._committed_at
+        if self.journal and not (self._is_rushed and waited < _SECONDS_NOT_WORTH_A_JOURNAL):
             names = " ".join(entry[:3]).encode()
             written = cache.sealed(self.version, names + b"\n" + arrays)
-            write_bytes(self.journal / f"{entry.sure_name}.piece", written, durable=False)
+            self._journalled.append(self.journal / f"{entry.sure_name}.piece")
+            write_bytes(self._journalled[-1], written, durable=False)
         self._waiting.append(entry)
         self._bytes_waiting += len(arrays)
-        is_due = time.monotonic() - self._committed_at > _SECONDS_BETWEEN_COMMITS
-        if (
-            is_due
-            or len(self._waiting) >= _MOST_WAITING
-            or self._bytes_waiting > _MOST_BYTES_WAITING
-        ):
+        is_full = len(self._waiting) >= _MOST_WAITING or self._bytes_waiting > _MOST_BYTES_WAITING
+        if is_full or waited > _SECONDS_BETWEEN_COMMITS:
+            self._is_rushed = waited < _SECONDS_NOT_WORTH_A_JOURNAL
             self.commit()
 
     def commit(self) -> None:
@@ -133,9 +135,8 @@ class WindowStore:
             self._database.executemany("INSERT OR REPLACE INTO pieces VALUES (?, ?)", pieces)
             self._database.executemany("INSERT OR REPLACE INTO names VALUES (?, ?)", names)
         self._committed_at = time.monotonic()
-        if self.journal:
-            for entry in entries:
-                (self.journal / f"{entry.sure_name}.piece").unlink(missing_ok=True)
+        while self._journalled:
+            self._journalled.pop().unlink(missing_ok=True)
 
     def close(self) -> None:
         self._database.close()
@@ -158,6 +159,7 @@ class WindowStore:
                 names, _, arrays = payload.partition(b"\n")
                 sure_name, guessed_name, content = names.decode().split()
                 self._waiting.append(_Entry(sure_name, guessed_name, content, arrays))
+                self._journalled.append(path)
         self.commit()
 
     def _find(self, name: str) -> tuple[str, bytes] | None:

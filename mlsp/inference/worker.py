@@ -12,17 +12,18 @@ import xxhash
 
 from mlsp._plumbing import cache
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import stamp
-from mlsp._plumbing.parallel import one_library_thread, workers
+from mlsp._plumbing.files import first_found, stamp
+from mlsp._plumbing.parallel import workers
 from mlsp.audio import decode
 from mlsp.audio.channels import mix_channels
 from mlsp.audio.clip import Clip
 from mlsp.audio.info import Span
 from mlsp.data.dataset import Item
 from mlsp.inference.plan import AudioFile, Piece
-from mlsp.inference.scorers import Scorer, Shipment, Stretch
+from mlsp.inference.scorers import Scorer, Stretch
 from mlsp.inference.store import WINDOW_RECORD, Stored
 from mlsp.networks.embedding_store import Embedded, gathering
+from mlsp.plugin.shipment import Shipment, install
 
 CHANGED = "it changed during the scan"
 _SILENCE_SECONDS = 0.1
@@ -46,9 +47,6 @@ class _Heard(NamedTuple):
     stretches: list[Stretch]
 
 
-_installed: dict[str, Scorer | MlspError] = {}
-
-
 def score_pieces(scorer: Scorer, pieces: list[Piece]) -> list[Outcome]:
     """Score pieces together. A failure of any kind costs only the piece that causes it."""
     try:
@@ -59,7 +57,9 @@ def score_pieces(scorer: Scorer, pieces: list[Piece]) -> list[Outcome]:
         if len(pieces) > 1:
             return [outcome for piece in pieces for outcome in score_pieces(scorer, [piece])]
         cause = str(error) if isinstance(error, MlspError) else f"{type(error).__name__}: {error}"
-        return [cause.removeprefix(f"{pieces[0].file.path}: ").removesuffix(".")]
+        for path in (pieces[0].file.path, pieces[0].file.named):
+            cause = cause.removeprefix(f"{path}: ")
+        return [cause.removesuffix(".")]
     outcomes: list[Outcome] = []
     for content, windows, stretches in heard:
         own, outputs = outputs[: len(stretches)], outputs[len(stretches) :]
@@ -70,28 +70,6 @@ def score_pieces(scorer: Scorer, pieces: list[Piece]) -> list[Outcome]:
             outcomes.append(Scored(content, Stored(windows, values), embedded))
             embedded = {}
     return outcomes
-
-
-def install(token: str, shipment: Shipment) -> None:
-    """Load a scorer once in a worker. A failure is kept for its first task to report."""
-    one_library_thread()
-    try:
-        _installed[token] = shipment.unpack()
-    except MlspError as error:
-        _installed[token] = error
-
-
-def uninstall(token: str) -> None:
-    """Free a worker's copy of a scorer."""
-    _installed.pop(token, None)
-
-
-def score_installed(token: str, pieces: list[Piece]) -> list[Outcome]:
-    """``score_pieces`` with a scorer that ``install`` loaded."""
-    scorer = _installed[token]
-    if isinstance(scorer, MlspError):
-        raise scorer
-    return score_pieces(scorer, pieces)
 
 
 def start_local_worker(token: str, shipment: Shipment, parent: int) -> None:
@@ -149,10 +127,13 @@ def _hear(piece: Piece) -> _Heard:
 
 def _read(file: AudioFile, first: int, last: int) -> tuple[np.ndarray, list[Span]]:
     """The chosen channels, unless the file is no longer the one that was planned for."""
-    # Another machine's copy has other times, so it is the header that must be the same.
-    if stamp(file.path) != file.stamp and decode.probe(file.path) != file.info:
-        raise MlspError(CHANGED)
-    samples, lost = decode.read(file.path, first, last, file.info)
+    path = file.path
+    if not (os.path.exists(path) and stamp(path) == file.stamp):
+        # Another machine has other links and times, so it is the header that must be the same.
+        path = first_found([file.named, file.path])
+        if decode.probe(path) != file.info:
+            raise MlspError(CHANGED)
+    samples, lost = decode.read(path, first, last, file.info)
     channel = file.listening.channel
     return samples[channel - 1 : channel] if channel else samples, lost
 

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from mlsp._plumbing.devices import take_gpu
+from mlsp._plumbing.errors import MlspError, counted
 from mlsp._plumbing.parallel import progress
 
 if TYPE_CHECKING:
@@ -98,17 +100,19 @@ def _clip_logits(net: nn.Module, clips: list[np.ndarray], device: torch.device) 
 
 @contextmanager
 def _device(seed: int) -> Iterator[torch.device]:
-    """The GPU if there is one, made repeatable. The caller's PyTorch settings are put back.
+    """The chosen device, made repeatable. The caller's PyTorch settings are put back.
 
     On the CPU one thread is used: the order of sums, and so the result, depends on their number.
     """
-    on_gpu = torch.cuda.is_available()
+    gpu = take_gpu()
+    if gpu is not None and gpu >= (count := torch.cuda.device_count()):
+        raise MlspError(f"There is no device cuda:{gpu}: PyTorch sees {counted(count, 'GPU')}.")
     threads = torch.get_num_threads()
     repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with torch.random.fork_rng(devices=[torch.cuda.current_device()] if on_gpu else []), repeatable:
+    with torch.random.fork_rng(devices=[] if gpu is None else [gpu]), repeatable:
         torch.manual_seed(seed)
         torch.set_num_threads(1)
         try:
-            yield torch.device("cuda" if on_gpu else "cpu")
+            yield torch.device("cpu" if gpu is None else f"cuda:{gpu}")
         finally:
             torch.set_num_threads(threads)

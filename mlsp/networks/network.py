@@ -17,6 +17,7 @@ import xxhash
 from scipy.special import logit
 
 from mlsp._plumbing import cache
+from mlsp._plumbing.devices import chosen_gpu
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import file_digest
 from mlsp.audio import memo
@@ -30,12 +31,12 @@ _TOLERANCE = 0.01  # So small a share of a window is rounding, and gets none of 
 _SUREST = 1e-7  # A probability is taken as no nearer than this to 0 or 1.
 
 _lock = threading.Lock()
-_open: cachetools.LRUCache[tuple[str, str], Network] = cachetools.LRUCache(4)
+_open: cachetools.LRUCache[tuple[object, ...], Network] = cachetools.LRUCache(4)
 
 
 def open_network(path: Path, description: Description) -> Network:
     """One that all threads share."""
-    key = file_digest(path), description.cache_key()
+    key = file_digest(path), description.cache_key(), chosen_gpu()
     with _lock:
         if key not in _open or not _open[key].path.exists():
             _open[key] = Network(path, description)

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from mlsp._plumbing.devices import take_gpu
 from mlsp._plumbing.errors import MlspError, import_extra, suggestion
 from mlsp.networks.description import Description
 
 # From windows to each one's tensors.
 Run = Callable[[Sequence[np.ndarray]], Iterable[list[np.ndarray]]]
+_CUDA = "CUDAExecutionProvider"
 
 
 class Graph:
@@ -69,7 +71,14 @@ class _Onnx(Graph):
         options = runtime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         self.path = path
-        self.session = runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        providers: list[Any] = ["CPUExecutionProvider"]
+        if (gpu := take_gpu()) is not None:
+            if _CUDA not in runtime.get_available_providers():
+                raise MlspError("For cuda, install onnxruntime-gpu in place of onnxruntime.")
+            providers.insert(0, (_CUDA, {"device_id": gpu, "use_tf32": 0}))
+        self.session = runtime.InferenceSession(path, options, providers=providers)
+        if gpu is not None and _CUDA not in self.session.get_providers():  # It only warns.
+            raise MlspError(f"{path}: onnxruntime could not start on cuda:{gpu}.")
         self.tensors = dict(enumerate(output.name for output in self.session.get_outputs()))
         self.outputs = {name: number for number, name in self.tensors.items()}
         self.given = _only_input(path, self.session.get_inputs())

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import logging
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from mlsp._plumbing.component import Component
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, warn_once
 from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.roles import NetworkFile
 from mlsp.networks.classes import Classes, read_classes
@@ -20,8 +18,6 @@ from mlsp.networks.known import by_name
 from mlsp.networks.locating import Located, locate
 from mlsp.networks.network import Network, open_network
 from mlsp.networks.runtimes import open_graph
-
-log = logging.getLogger("mlsp")
 
 # For a file that nothing describes. The peak is what Perch was trained on.
 _GUESSED_RATE, _GUESSED_SECONDS, _GUESSED_PEAK = 48_000, 3.0, 0.25
@@ -72,7 +68,7 @@ class NetworkUser(Component):
         """A copy that names the very file, or its exact name, and leaves nothing to look up."""
         known, path = by_name(self.weights or ""), self.located().path
         if not self.is_as_saved():
-            _warn_once(f"The recipe was saved with another network than {self.located().title}.")
+            warn_once(f"The recipe was saved with another network than {self.located().title}.")
         return self.clone(
             weights=known.name if known else str(path),
             description=self._description(),
@@ -126,7 +122,7 @@ def described(located: Located, stated: dict[str, Any]) -> Description:
     path, given = located.path, located.description
     if given and located.known and not located.description_file:
         if stated.get("sample_rate", given.sample_rate) != given.sample_rate:
-            _warn_once(f"{located.title} was made for {given.sample_rate} Hz, and is fed another.")
+            warn_once(f"{located.title} was made for {given.sample_rate} Hz, and is fed another.")
         return given.clone(**stated)
     graph, guesses = open_graph(path), []
     if given is None:
@@ -151,14 +147,9 @@ def described(located: Located, stated: dict[str, Any]) -> Description:
         if "scores" not in stated:  # A scan of the network's own classes reads no embedding.
             guesses.append(f"the tensor {graph.tensors[number][-40:]!r} as its embedding")
     if guesses:
-        _warn_once(
+        warn_once(
             f"Nothing says how to run {path}, so mlsp guesses {' and '.join(guesses)}. If that is "
             f"wrong, so are the results. Describe it in {path.with_suffix('.toml').name}, as "
             "docs/networks.md shows."
         )
     return description
-
-
-@functools.cache
-def _warn_once(message: str) -> None:
-    log.warning("%s", message)

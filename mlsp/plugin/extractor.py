@@ -1,5 +1,6 @@
 """The fitted front half of a pipeline: from recordings to feature sets."""
 
+import functools
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,13 +12,14 @@ import pandas as pd
 
 from mlsp._plumbing.component import Component
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.parallel import job_count, parallel_map
+from mlsp._plumbing.parallel import job_count
 from mlsp._plumbing.plugin_files import blaming
 from mlsp.bags.segmenter import Segmenter
 from mlsp.data.dataset import Item
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.inputs import FeatureSet, Inputs
 from mlsp.plugin.recording import Recording
+from mlsp.plugin.spread import spread
 from mlsp.plugin.training import Training
 from mlsp.scoring.splits import held_out
 
@@ -113,8 +115,16 @@ class Extractor(Component):
 
     def _prepared(self, items: Sequence[Item], *, training: bool) -> list[Recording]:
         """One pass in which each recording is decoded once for all plugins."""
+        share = 1 / max(min(job_count(), len(items)), 1)
+        if self.sample_rate_:
+            # Results for an uncached clip belong to that very object, so it is made only once.
+            items = [replace(item, clip=item.audio.at(self.sample_rate_)) for item in items]
+            prepare = functools.partial(Extractor._prepare, training=training, share=share)
+            spread(prepare, self, [[item] for item in items], "Reading audio")
+        return self._bind(items)
 
-        def prepare(recording: Recording) -> None:
+    def _prepare(self, items: Sequence[Item], *, training: bool, share: float) -> None:
+        for recording in self._bind(items):
             for key, plugin in self.plugins_.items():
                 with self._running(key, share):
                     plugin.prepare(recording, training=training)
@@ -123,12 +133,6 @@ class Extractor(Component):
                 with self._running(SEGMENTATION, share):
                     recording.instances()
             recording.audio.is_silent()
-
-        recordings = self._bind(items)
-        share = 1 / max(min(job_count(), len(recordings)), 1)
-        if self.sample_rate_:
-            parallel_map(prepare, recordings, "Reading audio")
-        return recordings
 
     def _fit_plugin(self, plugin: Plugin, inputs: Inputs, labels: pd.DataFrame) -> Plugin:
         complete = inputs.complete_rows()

@@ -14,7 +14,6 @@ from pydantic import PositiveFloat, PositiveInt
 from mlsp._numeric.units import rows_by_unit
 from mlsp._plumbing.component import Component
 from mlsp._plumbing.files import file_digest
-from mlsp._plumbing.parallel import parallel_map
 from mlsp._plumbing.plugin_files import blaming
 from mlsp.audio import memo
 from mlsp.audio.windows import LONGEST_SHARE, tiles
@@ -22,6 +21,7 @@ from mlsp.data.dataset import Item
 from mlsp.plugin.base import Plugin
 from mlsp.plugin.batches import in_decoded_batches
 from mlsp.plugin.recording import Recording
+from mlsp.plugin.spread import spread
 from mlsp.plugin.training import Training, rows_of
 from mlsp.scoring.decisions import log_odds
 from mlsp.scoring.splits import within_budget
@@ -151,27 +151,12 @@ class LongRecordings(Component):
         self, items: Sequence[Item], windows: Windows, sample_rate: int | None
     ) -> list[np.ndarray]:
         """For each recording, those of its windows. They are one entry in the cache."""
-        plugin = self.chosen_by.clone()
-        settings = plugin.cache_key(), [file_digest(file) for file in plugin.files()]
-
-        def measured(batch: Sequence[Item]) -> np.ndarray:
-            with blaming(plugin):
-                rows = [plugin.measured(Recording(w.id, w.audio.at(sample_rate))) for w in batch]
-            return np.nan_to_num(np.array(rows, np.float32).reshape(len(batch), -1))
-
-        def of_recording(task: tuple[Item, np.ndarray]) -> np.ndarray:
-            own = [windows.items[row] for row in task[1]]
-            if len(own) == 1:
-                return measured(own)
-            return memo.remember(
-                task[0].audio.at(sample_rate),
-                f"windows {len(own)} {own[0].audio.seconds} {settings}",
-                lambda: np.vstack(in_decoded_batches(measured, own)),
-                disk=plugin.is_built_in(),
-            )
-
-        tasks = list(zip(items, rows_by_unit(windows.owners), strict=True))
-        return parallel_map(of_recording, tasks, "Choosing windows")
+        batches = [
+            [item, *(windows.items[row] for row in rows)]
+            for item, rows in zip(items, rows_by_unit(windows.owners), strict=True)
+        ]
+        work = partial(_of_recording, sample_rate)
+        return spread(work, self.chosen_by.clone(), batches, "Choosing windows")
 
     def _ranked(
         self, points: np.ndarray, coefficients: np.ndarray, present: np.ndarray
@@ -198,6 +183,26 @@ class LongRecordings(Component):
         labels = training.labels.to_numpy()[owners[offered]] & is_sure[offered]
         taken = offered[within_budget(labels, ranks[offered], self.most)]
         return np.union1d(taken, np.flatnonzero(is_chosen))
+
+
+def _of_recording(sample_rate: int | None, plugin: Plugin, batch: Sequence[Item]) -> np.ndarray:
+    """The batch is a recording, and then its windows."""
+    (whole, *windows), measured = batch, partial(_measured, sample_rate)
+    if len(windows) == 1:
+        return measured(plugin, windows)
+    settings = plugin.cache_key(), [file_digest(file) for file in plugin.files()]
+    return memo.remember(
+        whole.audio.at(sample_rate),
+        f"windows {len(windows)} {windows[0].audio.seconds} {settings}",
+        lambda: np.vstack(in_decoded_batches(measured, plugin, windows)),
+        disk=plugin.is_built_in(),
+    )
+
+
+def _measured(sample_rate: int | None, plugin: Plugin, windows: Sequence[Item]) -> np.ndarray:
+    with blaming(plugin):
+        rows = [plugin.measured(Recording(w.id, w.audio.at(sample_rate))) for w in windows]
+    return np.nan_to_num(np.array(rows, np.float32).reshape(len(windows), -1))
 
 
 def _ranks(scores: np.ndarray) -> np.ndarray:

@@ -83,20 +83,20 @@ class Pipeline(Component):
 
     def predict(self, items: Sequence[Item]) -> pd.DataFrame:
         """Scores by recording id and species. A long recording gets its windows' best."""
-
-        def scored(batch: Sequence[Item]) -> np.ndarray:
-            return Heard.by(self.extractor_, batch).scores(self.model_)
-
         ids, windows = pd.Index([item.id for item in items], name="id"), cut(self.cutter_, items)
         with workers():
             scores = in_batches(
-                scored,
+                Pipeline._scored,
+                self,
                 windows.items,
                 "Scoring windows",
                 reads_audio=bool(self.extractor_.sample_rate_),
             )
         by_window = np.vstack([np.zeros((0, len(self.species_))), *scores])
         return pd.DataFrame(windows.best(by_window), ids, self.species_)
+
+    def _scored(self, items: Sequence[Item]) -> np.ndarray:
+        return Heard.by(self.extractor_, items).scores(self.model_)
 
     def smoothed(self, scores: pd.DataFrame, items: Sequence[Item]) -> pd.DataFrame:
         """Scores of windows that were predicted together, after any smoothing."""

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio import memo
-from mlsp.audio.clip import Clip
-from mlsp.audio.encoder import Encoder, load_encoder
+from mlsp.audio.encoder import load_encoder
 from mlsp.audio.sounds import find_sounds
 from mlsp.data.dataset import Item
 from mlsp.data.event_tables import lies_in
@@ -19,6 +18,7 @@ from mlsp.data.events import Event, Events, boxes_of_events
 from mlsp.data.names import name_key
 from mlsp.models.calls import CallLabeller
 from mlsp.models.instance_shares import Bags
+from mlsp.plugin.spread import spread
 from mlsp.plugin.training import Training
 from mlsp.recipes.long_recordings import Cutter
 from mlsp.recipes.pipeline import in_windows
@@ -41,10 +41,8 @@ def learn_calls(recipe: Recipe, training: Training, events: Events | None) -> Ca
     possible = rows.possible()[windows.owners[kept]]
 
     labeller = CallLabeller()
-    encoder = load_encoder(labeller.encoder_version)
-    found = parallel_map(
-        lambda item: _sounds(item.audio.at(recipe.sample_rate), encoder), items, "Learning calls"
-    )
+    work = functools.partial(_sounds, recipe.sample_rate)
+    found = spread(work, labeller, [[item] for item in items], "Learning calls")
     owners = np.repeat(np.arange(len(items)), [len(sounds) for sounds in found])
     if not len(owners):
         return None
@@ -55,7 +53,9 @@ def learn_calls(recipe: Recipe, training: Training, events: Events | None) -> Ca
     return labeller.fit(boxes, features, Bags(owners, present, possible))
 
 
-def _sounds(clip: Clip, encoder: Encoder) -> np.ndarray:
+def _sounds(sample_rate: int | None, labeller: CallLabeller, one: Sequence[Item]) -> np.ndarray:
+    clip, encoder = one[0].audio.at(sample_rate), load_encoder(labeller.encoder_version)
+
     def compute() -> np.ndarray:
         sounds = find_sounds(clip, encoder)
         fields = [("box", float, 4), ("features", np.float16, len(encoder.nothing))]

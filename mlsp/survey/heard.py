@@ -10,10 +10,12 @@ import numpy as np
 
 from mlsp._plumbing.files import file_digest
 from mlsp.audio.clip import Clip
-from mlsp.audio.likeness import is_among, short_prints
+from mlsp.audio.likeness import is_among, short_print
+from mlsp.data.dataset import Item
 from mlsp.data.noted_examples import MOST_OF_EACH, Example
 from mlsp.evaluation.cv import CrossValidation
 from mlsp.inference.model import TrainedModel
+from mlsp.plugin.spread import spread
 
 _DIGITS, _LONGEST_CUT_SECONDS = 16, 15
 _SLACK_SECONDS = 0.1  # Neighbouring windows of two scans may share this much.
@@ -31,7 +33,7 @@ def heard_spans(clips: Sequence[Clip]) -> dict[str, list[list[float]]]:
 
 def heard_prints(clips: Sequence[Clip]) -> list[str]:
     """To know a short clip again in the recording that it was cut from, or in another format."""
-    return short_prints([clip for clip in clips if clip.seconds <= _LONGEST_CUT_SECONDS])
+    return _short_prints([clip for clip in clips if clip.seconds <= _LONGEST_CUT_SECONDS])
 
 
 def was_heard(model: TrainedModel, clips: Sequence[Clip]) -> np.ndarray:
@@ -50,7 +52,8 @@ def was_heard(model: TrainedModel, clips: Sequence[Clip]) -> np.ndarray:
 
     is_heard = np.array([is_known(clip) for clip in clips], bool)
     if prints := model.about.get("prints"):
-        is_heard |= is_among(short_prints([c.at_most(_LONGEST_CUT_SECONDS) for c in clips]), prints)
+        starts = [clip.at_most(_LONGEST_CUT_SECONDS) for clip in clips]
+        is_heard |= is_among(_short_prints(starts), prints)
     return is_heard
 
 
@@ -69,6 +72,14 @@ def clearest_examples(validation: CrossValidation) -> dict[str, list[Example]]:
             if clip.path
         ]
     return examples
+
+
+def _short_prints(clips: Sequence[Clip]) -> list[str]:
+    return spread(_short_print, None, [[Item("", clip)] for clip in clips], "Comparing audio")
+
+
+def _short_print(_: None, one: Sequence[Item]) -> str:
+    return short_print(one[0].audio)
 
 
 def _digest(path: Path) -> str:

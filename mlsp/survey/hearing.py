@@ -15,7 +15,9 @@ from mlsp.audio.filter_bank import FilterBank, triangular_bands
 from mlsp.audio.front_ends.bands import Bands
 from mlsp.audio.image import blur, row_quantiles
 from mlsp.audio.spectrogram import Spectrogram
+from mlsp.data.dataset import Item
 from mlsp.models.ridge_solver import choose_landmarks
+from mlsp.plugin.spread import spread
 from mlsp.plugin.training import Training
 from mlsp.recipes.pipeline import Pipeline
 
@@ -59,9 +61,7 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
     clips = [
         item.audio.at_most(limits.TRAINING_CLIP_SECONDS).at(sample_rate) for item in training.items
     ]
-    levels = np.array(
-        parallel_map(lambda clip: memo.remember(clip, "rises", lambda: _rises(clip)), clips)
-    )
+    levels = np.array(spread(_remembered_rises, None, [[Item("", clip)] for clip in clips]))
     centres = _BANDS.frequencies(sample_rate)
     hz, is_call = np.tile(centres, 2), np.repeat([True, False], len(centres))
     usable = hz >= np.where(is_call, _LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ)
@@ -90,6 +90,10 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
         is_clear = rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF
         found.hz[species], found.is_sure[species] = hz[column].round(), is_telling and is_clear
     return found
+
+
+def _remembered_rises(_: None, one: Sequence[Item]) -> np.ndarray:
+    return memo.remember(one[0].audio, "rises", lambda: _rises(one[0].audio))
 
 
 def _rises(clip: Clip) -> np.ndarray:

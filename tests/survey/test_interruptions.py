@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -13,7 +14,11 @@ import pytest
 
 import mlsp
 from helpers import count_pieces, song, write
+from mlsp._plumbing import cache
+from mlsp.audio import decode
+from mlsp.cli import main
 from mlsp.inference import worker
+from mlsp.inference.plan import AudioFile, Listening
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")
 OPTIONS = {"hop": 0.05, "min_score": 0}
@@ -38,11 +43,11 @@ def heed_interrupts():
 
 
 @contextlib.contextmanager
-def running(*arguments):
+def running(*arguments, errors=subprocess.PIPE):
     command = [sys.executable, "-m", *map(str, arguments)]
     with subprocess.Popen(
         command,
-        stderr=subprocess.PIPE,
+        stderr=errors,
         text=True,
         start_new_session=True,
         preexec_fn=heed_interrupts,
@@ -52,6 +57,40 @@ def running(*arguments):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+class LoopbackCluster:
+    def __init__(self, folder):
+        self.card = folder / "scheduler.json"
+        self.options = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        self.options += "--scheduler-file", self.card
+
+    @contextlib.contextmanager
+    def another_worker(self):
+        count = len(self.client.nthreads()) + 1
+        own = "--nthreads", 1, "--no-nanny", "--local-directory", self.card.parent
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("MLSP_CACHE", str(self.card.with_name(f"cache-{count}")))
+            with running(
+                "dask", "worker", *self.options, *own, errors=subprocess.DEVNULL
+            ) as process:
+                patch.undo()
+                self.client.wait_for_workers(count, timeout=60)
+                yield process
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    distributed = pytest.importorskip("distributed")
+    found = LoopbackCluster(tmp_path_factory.mktemp("cluster"))
+    with (
+        running("dask", "scheduler", "--port", 0, *found.options, errors=subprocess.DEVNULL),
+        distributed.Client(scheduler_file=str(found.card), timeout=60) as found.client,
+        found.another_worker(),
+    ):
+        found.address = found.client.scheduler.address
+        found.option = "--scheduler", found.address
+        yield found
 
 
 def scanning(model, audio, output, *more):
@@ -149,40 +188,63 @@ def test_it_never_resumes_from_other_results(model, plain, tmp_path, monkeypatch
     assert (0 in scored) == (change != "nothing")
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_result(model, season, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    (audio, expected), output, card = season, tmp_path / "out.csv", tmp_path / "scheduler.json"
-    loopback = (
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        card,
-    )
-    helper = (
-        "dask",
-        "worker",
-        *loopback,
-        "--nthreads",
-        1,
-        "--no-nanny",
-        "--local-directory",
-        tmp_path,
-    )
+def test_workers_are_deaf_to_ctrl_c_from_their_first_moment(model, season, tmp_path):
+    def workers():
+        children = psutil.Process(process.pid).children()
+        return [child for child in children if "popen_loky" in " ".join(child.cmdline())]
+
+    with scanning(model, season[0], tmp_path / "out.csv", "--processes") as process:
+        wait_until(lambda: len(workers()) == 2)
+        for child in workers():
+            child.send_signal(signal.SIGINT)
+        errors = process.communicate(timeout=120)[1]
+    assert process.returncode == 0 and "died" not in errors and "Interrupt" not in errors
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_local_result(model, season, cluster, tmp_path):
+    (audio, expected), output = season, tmp_path / "out.csv"
     with (
-        running("dask", "scheduler", "--port", 0, *loopback),
-        running(*helper) as doomed,
-        running(*helper),
+        cluster.another_worker() as doomed,
+        scanning(model, audio, output, "--scheduler", cluster.address) as process,
     ):
-        with distributed.Client(scheduler_file=str(card), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            address = client.scheduler.address
-        with scanning(model, audio, output, "--scheduler", address) as process:
-            wait_for_pieces(output, 6)
-            doomed.kill()
-            assert not output.exists()
-            errors = process.communicate(timeout=180)[1]
-            assert process.returncode == 0, errors
+        wait_for_pieces(output, 6)
+        doomed.kill()
+        assert not output.exists()
+        errors = process.communicate(timeout=180)[1]
+        assert process.returncode == 0, errors
     assert output.read_bytes() == expected
+
+
+def test_training_on_a_cluster_extracts_no_features_here(plain, cluster, tmp_path, monkeypatch):
+    here = mlsp.train(plain, tmp_path / "here.mlsp", folds=2)
+    monkeypatch.setenv("MLSP_CACHE", str(tmp_path / "cache"))
+    cache.forget()
+    monkeypatch.setattr("mlsp.audio.front_ends.base.row_quantiles", None)  # All features use it.
+    monkeypatch.chdir(plain.parent)
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", plain.name, "-o", f"{tmp_path}/there.mlsp", "--folds", "2", *cluster.option])
+    assert (tmp_path / "there.mlsp").read_bytes() == (tmp_path / "here.mlsp").read_bytes()
+    # What the workers made is in this machine's cache.
+    assert mlsp.cross_validate(plain, folds=2).scores["micro_auc"] == here.scores["micro_auc"]
+
+
+def test_search_on_a_cluster_gives_the_local_result(season, cluster, tmp_path):
+    example = write(tmp_path / "low.wav", song(["low"], 99))
+    here = mlsp.search(example, season[0], store=tmp_path / "a")
+    there = mlsp.search(example, season[0], store=tmp_path / "b", scheduler=cluster.address)
+    assert len(here.matches) and here.matches.equals(there.matches)
+
+
+def test_a_worker_follows_its_own_links(tmp_path, monkeypatch):
+    audio = write(tmp_path / "disk-1/season/a.wav", song(["low"]))
+    (tmp_path / "data").symlink_to(tmp_path / "disk-1")
+    monkeypatch.chdir(tmp_path / "data")
+    monkeypatch.setenv("PWD", str(tmp_path / "data"))
+    file = AudioFile.open(Path("season/a.wav"), Listening(1, 1, 1))
+    expected = decode.read(audio, 0, 100).samples
+    # As another machine has it.
+    (tmp_path / "disk-1").rename(tmp_path / "disk-2")
+    (tmp_path / "data").unlink()
+    (tmp_path / "data").symlink_to(tmp_path / "disk-2")
+    monkeypatch.chdir(tmp_path)
+    assert np.array_equal(worker._read(file, 0, 100)[0], expected)

@@ -1,15 +1,14 @@
-"""How a scorer reaches Dask's workers."""
+"""How a shipment reaches Dask's workers."""
 
 from typing import Any
 
 from distributed import WorkerPlugin
 
-from mlsp.inference.scorers import Shipment
-from mlsp.inference.worker import install, uninstall
+from mlsp.plugin.shipment import Shipment, install, uninstall
 
 
-class ScorerPlugin(WorkerPlugin):
-    """Loads the scorer in each worker as it joins."""
+class ShipmentPlugin(WorkerPlugin):
+    """Unpacks it in each worker as that joins."""
 
     def __init__(self, token: str, shipment: Shipment) -> None:
         self.token, self.shipment = token, shipment
