@@ -31,12 +31,17 @@ _load, _save = Cache.load_overload, Cache.save_overload
 Cache.load_overload, Cache.save_overload = _load_or_miss, _save_if_possible  # type: ignore[method-assign,assignment]
 
 
-def compiled[Function: Callable[..., Any]](function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """``numba.njit``, cached and without the GIL."""
-    decorate: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
+    decorate: Any = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
     try:
         return cast(Function, decorate(function))
     except RuntimeError:  # Neither the install nor the home folder can be written.
         numba.config.CACHE_DIR = scratch = tempfile.mkdtemp(prefix="mlsp-numba-")  # type: ignore[attr-defined]
         atexit.register(shutil.rmtree, scratch, ignore_errors=True)
         return cast(Function, decorate(function))
+
+
+def borrowing[Function: Callable[..., Any]](function: Function) -> Function:
+    """``compiled``, for a small function that makes no array, and so need count no references."""
+    return compiled(function, _nrt=False)

@@ -147,6 +147,16 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return then(left, right, then, otherwise), generate
 
 
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set in a uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate
+
+
 def _define(python_operator: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:

@@ -101,11 +101,15 @@ def grow_tree(
         random_state=seed,
     )
     if not extra:
-        drawn = np.random.default_rng(seed).integers(len(rows), size=len(rows))
-        times_drawn = np.bincount(drawn, minlength=len(rows)).astype(float)
+        times_drawn = bootstrap(len(rows), seed).astype(float)
         sample_weight = times_drawn if sample_weight is None else times_drawn * sample_weight
     with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
         return tree.fit(rows, targets, sample_weight=sample_weight, check_input=False)
+
+
+def bootstrap(rows: int, seed: int) -> np.ndarray:
+    """How often each row is drawn."""
+    return np.bincount(np.random.default_rng(seed).integers(rows, size=rows), minlength=rows)
 
 
 def tree_arrays(fitted: Any) -> tuple[np.ndarray, ...]:

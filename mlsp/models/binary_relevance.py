@@ -48,9 +48,14 @@ class BinaryRelevance(Model):
     def _rows(self, inputs: Inputs) -> np.ndarray:
         return inputs.matrix()
 
+    def _to_learn_from(self, rows: np.ndarray) -> np.ndarray:
+        """The rows in the form that ``_fit_one`` takes, made once for all species."""
+        return rows
+
     def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         rows, units = self._rows(inputs), inputs.units()
         self.columns_ = self._selected(rows, labels, inputs.known)
+        rows = self._to_learn_from(rows)
 
         def fit_species(species: int) -> Any:
             known = slice(None) if inputs.known is None else inputs.known[:, species]

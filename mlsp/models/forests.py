@@ -1,17 +1,21 @@
 """Random forests and extremely randomised trees."""
 
+import math
 from collections.abc import Mapping
+from itertools import batched, chain
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveInt, StrictInt
 
-from mlsp._numeric.trees import Trees, grow_tree, tree_arrays, tree_seeds
-from mlsp._plumbing.parallel import parallel_map
+from mlsp._numeric.tree_growing import Rules, Tree, grow_trees, to_cells
+from mlsp._numeric.trees import Trees, bootstrap, tree_arrays, tree_seeds
+from mlsp._plumbing.parallel import job_count, parallel_map
 from mlsp.models.binary_relevance import BinaryRelevance, SpeciesTask
 from mlsp.models.native import PassesThrough, names_of
 from mlsp.plugin.inputs import Inputs
 
+_WEIGHTS_AT_ONCE = 2**20
 _Count = Annotated[StrictInt, Field(ge=1)]
 _Share = Annotated[float, Field(gt=0, le=1)]
 # For scikit-learn None means all, and a recipe file could not hold it.
@@ -52,7 +56,8 @@ class RandomForest(BinaryRelevance, PassesThrough):
 
     def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
         if self.joint:
-            self.forest_ = self._grow(inputs.matrix(), labels, inputs.sample_weight, (inputs.seed,))
+            cells = self._to_learn_from(inputs.matrix())
+            self.forest_ = self._grow(cells, labels, inputs.sample_weight, (inputs.seed,))
         else:
             super().learn(inputs, labels)
 
@@ -61,6 +66,9 @@ class RandomForest(BinaryRelevance, PassesThrough):
         # The prior casts one more vote, which orders the many scores that would be 0.
         scores: np.ndarray = (votes * self.trees + self.prior_) / (self.trees + 1)
         return scores
+
+    def _to_learn_from(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.native else to_cells(rows, with_ranks=not self.extra)
 
     def _fit_one(self, task: SpeciesTask) -> Trees:
         return self._grow(task.rows, task.present[:, None], task.sample_weight, task.seed)
@@ -77,22 +85,29 @@ class RandomForest(BinaryRelevance, PassesThrough):
     ) -> Trees:
         if self.native:
             return self._grow_in_library(rows, labels, sample_weight, seed)
-        rows, targets = np.asfortranarray(rows), np.ascontiguousarray(labels, float)
+        cells, count = np.asfortranarray(rows), len(rows)
+        rules = Rules(
+            self.extra,
+            self._columns_per_split(cells.shape[1]),
+            self.min_leaf if isinstance(self.min_leaf, int) else math.ceil(self.min_leaf * count),
+            self.max_depth or count,
+        )
 
-        def grow(tree_seed: int) -> tuple[np.ndarray, ...]:
-            tree = grow_tree(
-                rows,
-                targets,
-                tree_seed,
-                extra=self.extra,
-                min_leaf=self.min_leaf,
-                features_per_split=self.features_per_split,
-                max_depth=self.max_depth,
-                sample_weight=sample_weight,
-            )
-            return tree_arrays(tree)
+        def grow(seeds: tuple[int, ...]) -> list[Tree]:
+            weights = np.ones((len(seeds), count))
+            weights *= 1 if self.extra else [bootstrap(count, seed) for seed in seeds]
+            weights *= 1 if sample_weight is None else sample_weight
+            return grow_trees(cells, labels, weights, list(seeds), rules)
 
-        return Trees().join(parallel_map(grow, tree_seeds(self.trees, *seed)))
+        at_once = min(math.ceil(self.trees / job_count()), math.ceil(_WEIGHTS_AT_ONCE / count))
+        batches = list(batched(tree_seeds(self.trees, *seed), at_once))
+        return Trees().join(list(chain(*parallel_map(grow, batches))))
+
+    def _columns_per_split(self, columns: int) -> int:
+        wanted = self.features_per_split
+        if isinstance(wanted, str):
+            return max(math.isqrt(columns) if wanted == "sqrt" else int(math.log2(columns)), 1)
+        return min(wanted, columns) if isinstance(wanted, int) else max(int(wanted * columns), 1)
 
     def _grow_in_library(
         self,
