@@ -1,16 +1,26 @@
-"""The winner's recipe on the full-size demo, against its own templates through scikit-image."""
+"""The winner's recipe on the full-size demo, against its own templates through OpenCV."""
 
+import cv2
 import numpy as np
-from skimage.feature import match_template
 
 import mlsp
 from harness import command, scratch, timed
-from mlsp._plumbing.parallel import workers
+from mlsp._plumbing.parallel import job_count, parallel_map, workers
 from mlsp.evaluation.folds import training_set
 from mlsp.recipes.pipeline import fit_features
 from mlsp.recipes.resolve import resolve_recipe
 
-PAIRS = 600
+PAIRS = 3_000
+
+
+def match_all(pairs: list[tuple[np.ndarray, np.ndarray]]) -> None:
+    """On every core, as mlsp does."""
+    with workers():
+        parallel_map(
+            lambda share: [cv2.matchTemplate(*pair, cv2.TM_CCOEFF_NORMED).max() for pair in share],
+            [pairs[first :: job_count()] for first in range(job_count())],
+        )
+
 
 if __name__ == "__main__":
     with scratch() as folder:
@@ -30,11 +40,8 @@ if __name__ == "__main__":
                 pairs.append(
                     (image[max(top - plugin.shift, 0) : top + len(patch) + plugin.shift], patch)
                 )
-            with workers(1):
-                seconds = timed(
-                    lambda pairs=pairs: [match_template(*pair).max() for pair in pairs]
-                )[0]
+            seconds = timed(lambda pairs=pairs: match_all(pairs), 2)[0]
             templates += len(plugin.tops_)
             total += seconds / PAIRS * len(plugin.tops_) * len(dataset.items)
     print(f"beluga: {run.seconds:.0f} s, {run.peak_mb} MB, {templates} templates.")
-    print(f"scikit-image, matching alone: {total:,.0f} s. Ratio {total / run.seconds:.0f}.")
+    print(f"OpenCV, matching alone: {total:,.0f} s. Ratio {total / run.seconds:.1f}.")

@@ -1,5 +1,9 @@
-"""The default recipe against BirdNET 2.4 on nips4b: accuracy, then speed."""
+"""The default recipe against BirdNET 2.4 on nips4b: accuracy, then speed.
 
+Name parts (accuracy, speed, network) to run only those.
+"""
+
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +13,7 @@ import soundfile
 
 import mlsp
 import peers
-from harness import Run, command, empty_cache, header, python, real, row, scratch, timed
+from harness import Run, command, empty_cache, header, python, real, row, scratch
 from mlsp._numeric.scaling import Scaler, squared_distances
 from mlsp.bags.clustering import k_means
 from mlsp.scoring.metrics.auc import micro_auc
@@ -82,8 +86,8 @@ def long_recording(path: Path, hours: int) -> Path:
     ]
     hour = np.resize(np.concatenate(clips), 3600 * 44_100)
     with soundfile.SoundFile(path, "w", 44_100, 1) as file:
-        for _ in range(hours):
-            file.write(hour)
+        for minute in np.split(hour, 60) * hours:
+            file.write(minute)
     return path
 
 
@@ -99,24 +103,26 @@ def speed(folder: Path) -> None:
         row(f"`{work}`, empty cache", *times)
     model = folder / "model.mlsp"
     command("train", real("nips4b"), "-o", model)
-    hourly = peers.seconds_per_hour()
-    for hours, kind in ((1, "wav"), (1, "flac"), (10, "wav")):
+    for hours, kind in ((1, "wav"), (1, "flac"), (1, "mp3"), (10, "wav")):
         audio = long_recording(folder / f"long.{kind}", hours)
+        ways = {"`mlsp scan`": ("-m", "mlsp", "scan", model, audio, "-o", folder / "found.csv")}
+        if (hours, kind) == (1, "wav"):
+            ways["`mlsp.scan`"] = "-c", f"import mlsp; mlsp.scan('{model}', '{audio}')"
+        for name, arguments in ways.items():
+            run, theirs = between_timings(folder, arguments, 3 if hours == 1 else 1)
+            cells = f"{run.seconds:.1f}", run.peak_mb, f"{hours * theirs:.1f}"
+            ratio = f"{hours * theirs / run.seconds:.1f}"
+            row(f"{name}, {hours} h of {kind.upper()}", *cells, ratio)
+
+
+def between_timings(folder: Path, arguments: tuple[object, ...], times: int) -> tuple[Run, float]:
+    """The median run of a new Python, and of the stock network's seconds an hour around each."""
+    stock, runs = [peers.seconds_per_hour()], []
+    for _ in range(times):
         empty_cache(folder)  # The window store is in it.
-        run = command("scan", model, audio, "-o", folder / "found.csv")
-        runs = {"`mlsp scan`": (run.seconds, run.peak_mb)}
-        if hours == 1:
-            empty_cache(folder)
-            runs["`mlsp.scan`"] = timed(lambda audio=audio: mlsp.scan(model, audio))[0], ""
-        for name, (seconds, memory) in runs.items():
-            ratio = f"{hours * hourly / seconds:.1f}"
-            row(
-                f"{name}, {hours} h of {kind.upper()}",
-                f"{seconds:.1f}",
-                memory,
-                f"{hours * hourly:.1f}",
-                ratio,
-            )
+        runs.append(python(*arguments))
+        stock.append(peers.seconds_per_hour())
+    return sorted(runs)[times // 2], float(np.median(stock))
 
 
 def network_speed(folder: Path) -> None:
@@ -131,25 +137,20 @@ def network_speed(folder: Path) -> None:
         model = models[f"A model of {name}"] = folder / f"{len(models)}.mlsp"
         command("train", real("nips4b"), "-o", model, "--weights", weights, *options)
 
-    def scan(model: Path) -> Run:
+    def scan(model: Path) -> tuple[object, ...]:
         given = () if model == weights else ("--weights", weights)
-        return command("scan", model, audio, "-o", folder / "found.csv", *given)
+        return "-m", "mlsp", "scan", model, audio, "-o", folder / "found.csv", *given
 
     for name, model in models.items():
-        stock, runs = [peers.seconds_per_hour()], []
-        for _ in range(3):
-            empty_cache(folder)
-            runs.append(scan(model))
-            stock.append(peers.seconds_per_hour())
-        ours, theirs = np.median([run.seconds for run in runs]), np.median(stock)
-        row(name, f"{ours:.1f}", runs[0].peak_mb, f"{theirs:.1f}", f"{theirs / ours:.2f}")
-    again = scan(models["A model of the embedding alone"])
+        run, theirs = between_timings(folder, scan(model), 3)
+        row(name, f"{run.seconds:.1f}", run.peak_mb, f"{theirs:.1f}", f"{theirs / run.seconds:.2f}")
+    again = python(*scan(models["A model of the embedding alone"]))
     cells = f"{again.seconds:.1f}", again.peak_mb, f"{theirs:.1f}", f"{theirs / again.seconds:.2f}"
     row("Another model, on audio that one has scanned", *cells)
 
 
 if __name__ == "__main__":
+    parts = {"accuracy": lambda _: accuracy(), "speed": speed, "network": network_speed}
     with scratch() as temporary:
-        accuracy()
-        speed(temporary)
-        network_speed(temporary)
+        for part in sys.argv[1:] or parts:
+            parts[part](temporary)

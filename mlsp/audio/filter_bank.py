@@ -2,28 +2,36 @@
 
 import numpy as np
 
+from mlsp._numeric.fft import COMPLEX, Plan, butterfly, load_complex, plan_for, transform
 from mlsp._numeric.jit import compiled
-from mlsp._numeric.simd import LANES, aligned_zeros, load, splat, store, total
+from mlsp._numeric.simd import LANES, aligned_zeros, load, splat, store
+
+_DEALT_AT_ONCE = 256  # So that they stay in the cache.
 
 
 class FilterBank:
     """Gains (bands, rows), stored so that each band reads only the rows that it covers."""
 
     def __init__(self, gains: np.ndarray) -> None:
-        self.rows = gains.shape[1]
-        # In the packed order of a spectrum, padded to whole vectors.
-        doubled = np.pad(np.repeat(gains, 2, axis=1)[:, 1:], ((0, 0), (0, 1)))
-        self._gains = aligned_zeros((len(gains), -(-doubled.shape[1] // LANES), LANES))
-        self._gains.reshape(len(gains), -1)[:, : doubled.shape[1]] = doubled
-        used = np.abs(self._gains).sum(axis=2) > 0
+        self._gains, used = np.ascontiguousarray(gains, np.float32), gains != 0
         ends = (used.shape[1] - used[:, ::-1].argmax(axis=1)) * used.any(axis=1)
-        self._spans = np.column_stack([used.argmax(axis=1), ends])
+        self._spans = np.column_stack([used.argmax(axis=1), ends]).astype(np.uint64)
 
-    def power(self, spectra: np.ndarray) -> np.ndarray:
-        """From OpenCV's packed float32 spectra (frames, 2 × rows) to (frames, bands)."""
-        if spectra.shape[1] != 2 * self.rows:
-            raise ValueError(f"the bands cover {self.rows} rows, not {spectra.shape[1] // 2}")
-        return _band_sums(np.ascontiguousarray(spectra), self._gains, self._spans)
+    def power(self, samples: np.ndarray, taper: np.ndarray, hop: int) -> np.ndarray:
+        """(bands, frames), from float32 samples. The FFT is twice as long as there are rows."""
+        length, frames = 2 * self._gains.shape[1], 1 + (len(samples) - len(taper)) // hop
+        if len(taper) > length:
+            raise ValueError(f"the bands cover {length // 2} rows, not {len(taper) // 2}")
+        # Each vector lane takes its own run of the frames.
+        run = -(-frames // LANES)
+        dealt = aligned_zeros(((run - 1) * hop + length, LANES))
+        _deal(samples, run * hop, dealt)
+        sums, halved = np.empty((len(self._gains), run, LANES), np.float32), np.zeros(length, "f4")
+        halved[: len(taper)] = taper / 2
+        scratch = aligned_zeros((length, LANES)), aligned_zeros((length // 2 + 1, LANES))
+        _band_sums(dealt, hop, halved, plan_for(length), self._gains, self._spans, *scratch, sums)
+        in_order = sums.transpose(0, 2, 1).reshape(len(sums), run * LANES)
+        return np.ascontiguousarray(in_order[:, :frames])
 
 
 def mel_edges(bands: int, low_hz: float, high_hz: float) -> np.ndarray:
@@ -45,20 +53,44 @@ def triangular_bands(edges: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _band_sums(parts: np.ndarray, gains: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(parts), len(gains)), np.float32)
-    width, vectors = parts.shape[1], gains.shape[1]
-    squares = np.zeros(vectors * LANES, np.float32)
-    for frame in range(len(parts)):
-        for vector in range(width // LANES):
-            values = load(parts, frame * width + vector * LANES)
-            store(squares, vector * LANES, values * values)
-        for index in range(width // LANES * LANES, width):
-            squares[index] = parts[frame, index] ** 2
+def _deal(samples: np.ndarray, stride: int, dealt: np.ndarray) -> None:
+    """Each lane gets the samples from ``stride`` after those of the lane before."""
+    for first in range(0, len(dealt), _DEALT_AT_ONCE):
+        for lane in range(LANES):
+            own, target = samples[lane * stride + first :], dealt[first : first + _DEALT_AT_ONCE]
+            for at in range(min(len(own), len(target))):
+                target[at, lane] = own[at]
+
+
+@compiled
+def _band_sums(
+    dealt: np.ndarray,
+    hop: int,
+    halved_taper: np.ndarray,
+    plan: Plan,
+    gains: np.ndarray,
+    spans: np.ndarray,
+    values: np.ndarray,
+    powers: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    half, run = len(plan.places), sums.shape[1]
+    for frame in range(run):
+        for k in range(half):
+            even, odd = load_complex(dealt, (frame * hop + 2 * k) * LANES)
+            at = plan.places[k] * COMPLEX
+            store(values, at, even * splat(halved_taper[2 * k]))
+            store(values, at + LANES, odd * splat(halved_taper[2 * k + 1]))
+        transform(values, plan)
+        for k in range(half // 2 + 1):  # Parts the even samples' spectrum from the odd ones'.
+            a, b = load_complex(values, k * COMPLEX)
+            c, d = load_complex(values, (half - k if k else 0) * COMPLEX)
+            cos, sin = splat(plan.turns[k, 0]), splat(plan.turns[k, 1])
+            low, high = butterfly((a + c, b - d), (b + d, c - a), cos, sin)
+            store(powers, (half - k) * LANES, high[0] * high[0] + high[1] * high[1])
+            store(powers, k * LANES, low[0] * low[0] + low[1] * low[1])
         for band in range(len(gains)):
             running = splat(np.float32(0))
-            for vector in range(spans[band, 0], spans[band, 1]):
-                gain = load(gains, (band * vectors + vector) * LANES)
-                running = running + gain * load(squares, vector * LANES)
-            sums[frame, band] = total(running)
-    return sums
+            for row in range(spans[band, 0], spans[band, 1]):
+                running = running + splat(gains[band, row]) * load(powers, np.int64(row) * LANES)
+            store(sums, (band * run + frame) * LANES, running)

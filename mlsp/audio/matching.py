@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.fft
 
+from mlsp._numeric.fft import plan_for
 from mlsp._numeric.simd import LANES, aligned_zeros
 from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, cut_block, integrate, match_blocks
 
@@ -93,10 +94,6 @@ class _Group:
             ]
         )
         self.spectra = np.concatenate([_unit_spectrum(patch, block) for patch, _ in templates])
-        half = block // 2
-        angles = 2 * np.pi * np.arange(half) / block
-        self.twiddles = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
-        self.bit_reversed = np.arange(half).reshape([2] * (half.bit_length() - 1)).T.ravel()
 
     def match(self, images: Sequence[np.ndarray]) -> np.ndarray:
         narrowest = self.layout[:, 1].min()
@@ -132,8 +129,7 @@ class _Group:
                 self.hop,
                 self.spectra,
                 self.layout,
-                self.twiddles,
-                self.bit_reversed,
+                plan_for(self.block),
                 sums,
                 products,
                 best,

@@ -1,18 +1,11 @@
-"""The compiled loops of the template matcher. Each vector lane is one block of one image.
-
-Complex values are stored as ``LANES`` real parts and then ``LANES`` imaginary parts.
-"""
-
-from typing import Any
+"""The compiled loops of the template matcher. Each vector lane is one block of one image."""
 
 import numpy as np
-from numba import njit
 
-from mlsp._numeric.jit import compiled
+from mlsp._numeric.fft import COMPLEX, Plan, transform
+from mlsp._numeric.jit import borrowing, compiled
 from mlsp._numeric.simd import LANES, convert, if_greater, load, splat, store
 
-Complex = tuple[Any, Any]  # Two vectors.
-COMPLEX = 2 * LANES
 # Frequency offsets summed in one pass, so that each row loaded serves three of them.
 OFFSETS_PER_PASS = 3
 # Blocks are scaled to a peak of 1. Under this sum of squares, FFT rounding would be the signal.
@@ -55,7 +48,7 @@ def integrate(blocks: np.ndarray, integrals: np.ndarray) -> None:
                 store(integrals, above + stride, running + load(integrals, above))
 
 
-@compiled
+@borrowing
 def _sum_rows(spectra: np.ndarray, template: np.ndarray, top: int, out: np.ndarray) -> None:
     """Sum over rows of image spectrum times template spectrum, for three offsets from ``top``."""
     bins, height = template.shape[0], template.shape[1]
@@ -81,61 +74,20 @@ def _sum_rows(spectra: np.ndarray, template: np.ndarray, top: int, out: np.ndarr
         store(out, (2 * bins + k) * COMPLEX + LANES, im2)
 
 
-@njit(inline="always")
-def _load(values: np.ndarray, at: int) -> Complex:
-    return load(values, at), load(values, at + LANES)
-
-
-@njit(inline="always")
-def _store(values: np.ndarray, at: int, value: Complex) -> None:
-    store(values, at, value[0])
-    store(values, at + LANES, value[1])
-
-
-@njit(inline="always")
-def _butterfly(first: Complex, second: Complex, cos: Any, sin: Any) -> tuple[Complex, Complex]:
-    re, im = second[0] * cos - second[1] * sin, second[0] * sin + second[1] * cos
-    return (first[0] + re, first[1] + im), (first[0] - re, first[1] - im)
-
-
 @compiled
-def _inverse_fft(
-    spectrum: np.ndarray, twiddles: np.ndarray, bit_reversed: np.ndarray, out: np.ndarray
-) -> None:
+def _inverse_fft(spectrum: np.ndarray, plan: Plan, out: np.ndarray) -> None:
     """Unscaled real inverse FFT, as a complex one of half the length."""
-    half = len(bit_reversed)
+    half = len(plan.places)
     for k in range(half):
         a, b = load(spectrum, k * COMPLEX), load(spectrum, k * COMPLEX + LANES)
         mirror = (half - k) * COMPLEX
         c, d = load(spectrum, mirror), load(spectrum, mirror + LANES)
-        cos, sin = splat(twiddles[k, 0]), splat(twiddles[k, 1])
+        cos, sin = splat(plan.turns[k, 0]), splat(plan.turns[k, 1])
         odd_re, odd_im = a - c, b + d
-        at = bit_reversed[k] * COMPLEX
+        at = plan.places[k] * COMPLEX
         store(out, at, a + c - odd_re * sin - odd_im * cos)
         store(out, at + LANES, b - d + odd_re * cos - odd_im * sin)
-    span = 1
-    if half & 0xAAAAAAAA:  # An odd number of stages, so the first goes alone.
-        for at in range(0, half * COMPLEX, 2 * COMPLEX):
-            for part in range(at, at + COMPLEX, LANES):
-                a, b = load(out, part), load(out, part + COMPLEX)
-                store(out, part, a + b)
-                store(out, part + COMPLEX, a - b)
-        span = 2
-    while span < half:  # Two stages at a time, which halves the loads and stores.
-        step, gap = half // (2 * span), span * COMPLEX
-        for k in range(span):
-            cos1, sin1 = splat(twiddles[2 * k * step, 0]), splat(twiddles[2 * k * step, 1])
-            cos2, sin2 = splat(twiddles[k * step, 0]), splat(twiddles[k * step, 1])
-            for at in range(k * COMPLEX, half * COMPLEX, 4 * gap):
-                a, b = _butterfly(_load(out, at), _load(out, at + gap), cos1, sin1)
-                c, d = _butterfly(_load(out, at + 2 * gap), _load(out, at + 3 * gap), cos1, sin1)
-                a, c = _butterfly(a, c, cos2, sin2)
-                b, d = _butterfly(b, d, splat(np.float32(0)) - sin2, cos2)
-                _store(out, at, a)
-                _store(out, at + gap, b)
-                _store(out, at + 2 * gap, c)
-                _store(out, at + 3 * gap, d)
-        span *= 4
+    transform(out, plan)
 
 
 @compiled
@@ -181,8 +133,7 @@ def match_blocks(
     hop: int,
     templates: np.ndarray,
     layout: np.ndarray,
-    twiddles: np.ndarray,
-    bit_reversed: np.ndarray,
+    plan: Plan,
     sums: np.ndarray,
     products: np.ndarray,
     best: np.ndarray,
@@ -200,5 +151,5 @@ def match_blocks(
         for top in range(first, last + 1, OFFSETS_PER_PASS):
             _sum_rows(spectra, template, top, sums)
             for offset in range(min(OFFSETS_PER_PASS, last + 1 - top)):
-                _inverse_fft(sums[offset], twiddles, bit_reversed, products)
+                _inverse_fft(sums[offset], plan, products)
                 _keep_best(products, integrals, top + offset, height, width, limits, best[index])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import functools
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import cv2
@@ -82,38 +82,45 @@ class Spectrogram(Component):
     def of(self, clip: Clip) -> np.ndarray:
         """The clip's magnitudes, as read-only float32."""
         clip = clip.at(self.sample_rate)
-        return memo.briefly(clip, self.cache_key(), lambda: self._gather(clip, _magnitudes))
+        return memo.briefly(clip, self.cache_key(), lambda: self._magnitudes(clip))
 
     def band_power(self, clip: Clip, bands: FilterBank) -> np.ndarray:
         """Power in each band, without building the whole spectrogram."""
-        return self._gather(clip.at(self.sample_rate), bands.power)
+        return bands.power(*self._to_cut(clip.at(self.sample_rate)))
 
-    def _gather(self, clip: Clip, reduce: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """``reduce`` turns packed spectra (frames, FFT length) into (frames, rows).
-
-        OpenCV's FFT is three times as fast as scipy's. It packs a spectrum as the value at 0 Hz,
-        each row's real and imaginary part, and then the value at Nyquist.
-        """
+    def _to_cut(self, clip: Clip) -> tuple[np.ndarray, np.ndarray, int]:
+        """Samples for at least one frame, the taper, and the hop."""
         samples = np.ascontiguousarray(clip.samples(), np.float32)
-        window, hop, length = self.sizes(clip.rate)
+        window, hop, _ = self.sizes(clip.rate)
         if len(samples) < window:
             samples = np.pad(samples, (0, window - len(samples)))
-        periodic = (np.hanning if self.taper == "hann" else np.hamming)(window + 1)[:-1]
-        taper = (periodic * 2 / periodic.sum()).astype(np.float32)  # A full-scale sine reads 1.
-        cuts = sliding_window_view(samples, window)[::hop]
-        frames = len(cuts)
-        tapered = np.zeros((min(max(2**17 // length, 1), frames), length), np.float32)
-        pieces = []
-        for first in range(0, frames, len(tapered)):  # Pieces that stay in the cache.
-            piece = tapered[: frames - first]
-            np.multiply(cuts[first : first + len(piece)], taper, out=piece[:, :window])
-            pieces.append(reduce(cv2.dft(piece, flags=cv2.DFT_ROWS)).T)
-        image = np.empty((len(pieces[0]), frames), np.float32)
-        return np.concatenate(pieces, axis=1, out=image)
+        return samples, _taper(self.taper, window), hop
+
+    def _magnitudes(self, clip: Clip) -> np.ndarray:
+        """OpenCV's FFT is three times as fast as scipy's.
+
+        It packs a spectrum as the value at 0 Hz, each row's real and imaginary part, and then the
+        value at Nyquist.
+        """
+        (samples, taper, hop), length = self._to_cut(clip), self.sizes(clip.rate)[2]
+        frames = sliding_window_view(samples, len(taper))[::hop]
+        tapered = np.zeros((min(max(2**16 // length, 1), len(frames)), length), np.float32)
+        image = np.empty((length // 2, len(frames)), np.float32)
+        for first in range(0, len(frames), len(tapered)):  # Pieces that stay in the cache.
+            piece = tapered[: len(frames) - first]
+            own = slice(first, first + len(piece))
+            np.multiply(frames[own], taper, out=piece[:, : len(taper)])
+            packed = cv2.dft(piece, flags=cv2.DFT_ROWS)
+            image[0, own] = np.abs(packed[:, 0])
+            image[1:, own] = np.abs(packed[:, 1:-1].view(np.complex64)).T
+        return image
 
 
-def _magnitudes(packed: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.abs(packed[:, 0]), np.abs(packed[:, 1:-1].view(np.complex64))])
+@functools.lru_cache(maxsize=64)
+def _taper(shape: str, window: int) -> np.ndarray:
+    """A full-scale sine reads 1."""
+    periodic = (np.hanning if shape == "hann" else np.hamming)(window + 1)[:-1]
+    return np.asarray(periodic * 2 / periodic.sum(), np.float32)
 
 
 PAPER_2012 = Spectrogram(window=0.032, hop=0.016, taper="hamming")

@@ -271,8 +271,8 @@ def evaluate(
     call_scores = result.calls.scores if result.calls else {}
     if result.against:
         _show_comparison(result, species, as_json, call_scores)
-        return
-    show_evaluation(result, as_json, species, **call_scores)
+    else:
+        show_evaluation(result, as_json, species, **call_scores)
     if not as_json:
         for name, value in call_scores.items():
             say(f"{name:<24}{value:.4f}")

@@ -223,7 +223,12 @@ def _columns(detector: Detector, dataset: Dataset, title: str = "The model") -> 
     else:
         columns, advice = {code: at for at, code in enumerate(detector.species["species"])}, ""
     named, known = dataset.all_labels().any(), set(map(name_key, columns))
-    if unknown := [name for name in named.index[named] if name_key(name) not in known]:
+    unknown = [name for name in named.index[named] if name_key(name) not in known]
+    if unknown and len(unknown) == named.sum():
+        raise MlspError(
+            f"{title} knows none of {some(unknown)}. Its species are {some(columns)}.{advice}"
+        )
+    if unknown:
         log.warning(
             "%s does not know these species, which are left out: %s.%s",
             title,

@@ -4,6 +4,7 @@ import librosa
 import numpy as np
 import pytest
 
+import mlsp
 from helpers import RATE, clip_of, song, tone
 from mlsp.audio import noise
 from mlsp.audio.clip import Clip
@@ -106,3 +107,17 @@ def test_a_finished_window_does_not_keep_its_audio_alive():
     PAPER_2012.of(Clip.from_samples(decoded[:8_000], 16_000))
     del decoded
     assert watched() is None
+
+
+@pytest.mark.parametrize("rate", [8_000, 22_050, 32_000, 44_100, 48_000, 96_000])
+@pytest.mark.parametrize("seconds", [0.001, 0.03, 0.4])
+def test_band_power_is_numpys_for_lengths_with_any_factors(rate, seconds):
+    settings = mlsp.Spectrogram()
+    clip = mlsp.Clip.from_samples(np.random.default_rng(0).normal(size=int(rate * seconds)), rate)
+    window, hop, length = settings.sizes(rate)
+    samples = np.pad(clip.samples(), (0, max(window - len(clip.samples()), 0))).astype(float)
+    frames = np.lib.stride_tricks.sliding_window_view(samples, window)[::hop]
+    taper = np.hanning(window + 1)[:-1]
+    expected = np.abs(np.fft.rfft(frames * taper * 2 / taper.sum(), length)[:, :-1].T) ** 2
+    found = settings.band_power(clip, FilterBank(np.eye(length // 2)))
+    np.testing.assert_allclose(found, expected, atol=1e-5 * expected.max())
