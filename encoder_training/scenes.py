@@ -44,7 +44,6 @@ class Stage:
         white = Clip.from_samples(random.normal(size=_HISS_SECONDS * RATE), RATE)
         hiss = bands.measure(white).values.T
         self.hiss = np.ascontiguousarray(hiss / hiss.mean(axis=0))
-        self.hiss_spread = self.hiss.std(axis=0)
         self.far_voices: deque[np.ndarray] = deque(maxlen=512)
 
     def restart(self, random: np.random.Generator) -> None:

@@ -23,10 +23,10 @@ def test_the_net_takes_no_gpu_unasked_and_names_one_that_is_missing(monkeypatch)
     from mlsp.models._cnn_torch import _device
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    with _device(0) as device:
+    with _device() as device:
         assert device.type == "cpu"
     with pytest.raises(mlsp.MlspError, match="no device cuda:99"), mlsp.use_device("cuda:99"):
-        _device(0).__enter__()
+        _device().__enter__()
 
 
 def test_onnx_says_what_a_gpu_needs(request):

@@ -5,14 +5,16 @@ own thread pool is held to one thread, which makes results the same for any numb
 """
 
 import functools
+import itertools
 import logging
 import os
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 import cv2
@@ -25,6 +27,8 @@ from mlsp._plumbing.errors import MlspError
 log = logging.getLogger("mlsp")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_is_abandoned: ContextVar[threading.Event | None] = ContextVar("is_abandoned", default=None)
+_shows_progress = ContextVar("shows_progress", default=True)
 _SECONDS_BETWEEN_LINES = 10
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -82,12 +86,22 @@ def _libraries(_imported_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def thread_pool(jobs: int) -> ThreadPoolExecutor:
-    """A pool whose threads start no more threads."""
+def one_openmp_thread() -> AbstractContextManager[object]:
+    """Hold OpenMP to one thread, in this thread, also if it was loaded only just now."""
+    limit: AbstractContextManager[object]
+    limit = _libraries(len(sys.modules)).limit(limits=1, user_api="openmp")
+    return limit
+
+
+def thread_pool(jobs: int, is_abandoned: threading.Event | None = None) -> ThreadPoolExecutor:
+    """A pool whose threads start no more threads. Once it is abandoned, ``progress`` ends them."""
     openmp = _libraries(len(sys.modules)).select(user_api="openmp")
+    numbers = itertools.count()
 
     def start_thread() -> None:
         _jobs.set(1)
+        _is_abandoned.set(is_abandoned)
+        _shows_progress.set(next(numbers) == 0)  # Several bars would overwrite each other.
         openmp.limit(limits=1)  # OpenMP keeps a limit for each thread.
 
     return ThreadPoolExecutor(jobs, initializer=start_thread)
@@ -100,20 +114,32 @@ def parallel_map[Item, Result](
     jobs = min(job_count(), len(items))
     if jobs <= 1:
         return list(progress(map(function, items), len(items), description))
-    pool = thread_pool(jobs)
+    pool = thread_pool(jobs, is_abandoned := threading.Event())
     try:
         # Threads that each change the warning filters can restore them in the wrong order.
         with warnings.catch_warnings():
             return list(progress(pool.map(function, items), len(items), description))
     finally:
+        is_abandoned.set()
         pool.shutdown(cancel_futures=True)
 
 
 def progress[Item](items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
     """Show slow work on standard error: a bar on a terminal, a line now and then elsewhere."""
-    if not description or not log.isEnabledFor(logging.INFO):
-        yield from items
-        return
+    if (is_abandoned := _is_abandoned.get()) is not None:
+        items = _until(is_abandoned, items)
+    is_shown = description and _shows_progress.get() and log.isEnabledFor(logging.INFO)
+    return _shown(items, total, description) if is_shown else iter(items)
+
+
+def _until[Item](is_abandoned: threading.Event, items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if is_abandoned.is_set():
+            raise KeyboardInterrupt
+        yield item
+
+
+def _shown[Item](items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
     remaining = enumerate(items, start=1)
     shown = time.monotonic()
     for done, item in remaining:

@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+
+from mlsp._plumbing.parallel import one_openmp_thread
 
 _MOST_ROUNDS = 100
 _MOST_POINTS = 50_000
@@ -19,7 +20,7 @@ def k_means(points: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     if len(points) > _MOST_POINTS:
         points = np.random.default_rng(seed).choice(points, _MOST_POINTS, replace=False)
     # With several threads, the order of scikit-learn's sums differs from run to run.
-    with threadpool_limits(1, "openmp"), warnings.catch_warnings(action="ignore"):
+    with one_openmp_thread(), warnings.catch_warnings(action="ignore"):
         centres: np.ndarray = KMeans(clusters, random_state=seed).fit(points).cluster_centers_
     return centres
 

@@ -44,18 +44,18 @@ class Segmenter(Component):
         return self.cache_key()
 
     def regions(self, clip: Clip) -> np.ndarray:
-        """An image with 0 for background and each segment's number from 1."""
-        rows = len(self.spectrogram.frequencies(clip.rate))
-        packed = memo.remember(
-            clip, f"mask {self.key()}", lambda: np.packbits(self._mask(clip), axis=0)
-        )
-        return _components(np.unpackbits(packed, axis=0, count=rows))[0]
+        """An image with 0 for background and each 8-connected segment's number from 1."""
+        return cv2.connectedComponents(self._remembered_mask(clip))[1]
 
     def boxes(self, clip: Clip) -> np.ndarray:
         """Each segment's first and last frame, and lowest and highest row: (segments, 4)."""
-        return memo.remember(
-            clip, f"boxes {self.key()}", lambda: _components(self.regions(clip) > 0)[1]
-        )
+
+        def compute() -> np.ndarray:
+            stats = cv2.connectedComponentsWithStats(self._remembered_mask(clip))[2]
+            left, top, width, height = stats[1:, :4].T
+            return np.stack([left, left + width - 1, top, top + height - 1], axis=1)
+
+        return memo.remember(clip, f"boxes {self.key()}", compute)
 
     def extents(self, clip: Clip) -> np.ndarray:
         """``boxes`` as start and end in the clip's seconds, and lowest and highest Hz."""
@@ -74,20 +74,21 @@ class Segmenter(Component):
         with replacing(SEGMENTER, path, force=force) as partial:
             partial.write_bytes(state.dumps("segmenter", {}, self))
 
+    def _remembered_mask(self, clip: Clip) -> np.ndarray:
+        rows = len(self.spectrogram.frequencies(clip.rate))
+        packed = memo.remember(
+            clip, f"mask {self.key()}", lambda: np.packbits(self._mask(clip), axis=0)
+        )
+        return np.unpackbits(packed, axis=0, count=rows)
+
     def _mask(self, clip: Clip) -> np.ndarray:
-        regions = _components(self.select(self.scores(clip)))[0]
-        large = np.bincount(regions.ravel()) >= self.min_pixels
-        large[0] = False
-        return large[regions]
+        mask = self.select(self.scores(clip)).astype(bool)
+        if self.min_pixels > 1:
+            regions = cv2.connectedComponents(mask.astype(np.uint8))[1][mask]
+            mask[mask] = np.bincount(regions)[regions] >= self.min_pixels
+        return mask
 
 
 def load_segmenter(path: PathLike) -> Segmenter:
     """Read a saved segmenter."""
     return state.load(path, "segmenter", lambda _, content: Segmenter.build(content()))
-
-
-def _components(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Numbered image and boxes of the 8-connected regions."""
-    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=8)
-    left, top, width, height = stats[1:, :4].T
-    return regions, np.stack([left, left + width - 1, top, top + height - 1], axis=1)

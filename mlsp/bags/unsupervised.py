@@ -122,7 +122,9 @@ class CannyPerimeter(Segmenter):
         mask = np.pad(scores > self.threshold, 2).astype(np.uint8)
         count, labels = cv2.connectedComponents(mask)
         # An edge pixel may lie just outside its region.
-        owners = cv2.dilate(labels.astype(np.float32), _SQUARE).astype(int)
-        perimeters = np.bincount(owners[cv2.Canny(mask * 255, 100, 200) > 0], minlength=count)
-        kept: np.ndarray = (perimeters >= self.min_perimeter)[labels.astype(int)] & (labels > 0)
+        owners = cv2.dilate(labels.astype(np.float32), _SQUARE)
+        on_edges = owners[cv2.Canny(mask * 255, 100, 200) > 0]
+        perimeters = np.bincount(on_edges.astype(int), minlength=count)
+        kept = labels > 0
+        kept[kept] = perimeters[labels[kept].astype(int)] >= self.min_perimeter
         return kept[2:-2, 2:-2]

@@ -19,7 +19,7 @@ from mlsp.data.outputs import PREDICTIONS, check_outputs, replacing
 from mlsp.data.writing import open_table, write_exact
 from mlsp.evaluation.folds import assign_folds, at_chance_where_unmet, training_set
 from mlsp.evaluation.kept_folds import KeptFolds
-from mlsp.evaluation.out_of_fold import Scoring, announced
+from mlsp.evaluation.out_of_fold import Scoring
 from mlsp.plugin.training import Training
 from mlsp.recipes.files import RecipeLike
 from mlsp.recipes.pipeline import fit_features
@@ -27,6 +27,7 @@ from mlsp.recipes.recipe import Recipe
 from mlsp.recipes.resolve import Features, load_and_resolve
 from mlsp.scoring.evaluation import OutOfFold
 from mlsp.scoring.metrics.base import Metric, chosen_metric
+from mlsp.scoring.splits import held_out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -157,8 +158,8 @@ def predict_folds(
     deciding_windows: dict[str, list[Item]] = {}
     seconds: Counter[str] = Counter()
     kept = KeptFolds(dataset, recipe, training)
-    for held in announced(assigned):
-        fold, ids = kept.scores(held), truth.index[held]
+    for held, fold in zip(held_out(assigned), kept.all_scores(assigned), strict=True):
+        ids = truth.index[held]
         scoring = Scoring.of(recipe.at(fold.point) if fold.point else recipe, training, held)
         scores[held] = scoring.by_row(fold.by_window)
         deciding = scoring.windows.deciding(fold.by_window)

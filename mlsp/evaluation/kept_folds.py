@@ -5,18 +5,21 @@ from __future__ import annotations
 import functools
 import json
 import time
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlsp._plumbing import cache
 from mlsp._plumbing.files import file_digest, stamp
+from mlsp._plumbing.parallel import job_count, parallel_map, workers
 from mlsp._plumbing.versions import library_versions
 from mlsp.data.dataset import Dataset
-from mlsp.evaluation.out_of_fold import fold_features
+from mlsp.evaluation.out_of_fold import announced, fold_features
 from mlsp.plugin.training import Training
 from mlsp.recipes.recipe import Recipe
 from mlsp.scoring.metrics.base import chosen_metric
+from mlsp.scoring.splits import held_out
 
 WORTH_KEEPING_SECONDS = 10
 
@@ -34,6 +37,15 @@ class KeptFolds:
 
     def __init__(self, dataset: Dataset, recipe: Recipe, training: Training) -> None:
         self.dataset, self.recipe, self.training = dataset, recipe, training
+
+    def all_scores(self, assigned: np.ndarray) -> Iterable[FoldScores]:
+        """Each fold's, in order."""
+        if not self.recipe.model.fits_on_one_thread or (jobs := job_count()) == 1:
+            return map(self.scores, announced(assigned))
+        folds = list(held_out(assigned))
+        # More threads than cores cost nothing, and leave no fold to run alone at the end.
+        with workers(jobs + len(folds) % jobs if jobs == job_count(-1) else jobs):
+            return parallel_map(self.scores, folds)
 
     def scores(self, held: np.ndarray) -> FoldScores:
         """From the cache, or else from a fit without the held-out rows."""

@@ -1,6 +1,7 @@
 """The PyTorch side of the convolutional net."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -17,31 +18,52 @@ if TYPE_CHECKING:
     from mlsp.models.cnn import ConvolutionalNet
 
 _FEWEST_STEPS = 300
+# PyTorch's random state and settings belong to the whole process.
+_PROCESS = threading.RLock()
+_threads_before: list[int] = []  # An entry for each net that is running.
 
 
-def build(settings: "ConvolutionalNet", species: int) -> nn.Sequential:
+class _ChannelDropout(nn.Module):
+    """``nn.Dropout2d`` with a generator of its own, so that nets can train side by side."""
+
+    def __init__(self, share: float, generator: torch.Generator) -> None:
+        super().__init__()
+        self.kept, self.generator = 1 - share, generator
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        if not self.training:
+            return images
+        is_kept = torch.empty(*images.shape[:2], 1, 1).bernoulli_(
+            self.kept, generator=self.generator
+        )
+        return images * (is_kept / self.kept).to(images.device)
+
+
+def build(settings: "ConvolutionalNet", species: int, seed: int = 0) -> nn.Sequential:
     """From (pieces, 1, 64, 8 × intervals) to logits (pieces, species, 1, intervals)."""
-    width = settings.channels
+    width, generator = settings.channels, torch.Generator()
 
-    def block(before: int, after: int, stride: int = 1) -> list[nn.Module]:
+    def block(before: int, after: int, pool: tuple[int, int], stride: int = 1) -> list[nn.Module]:
         size = 2 * stride + 1
         convolution = nn.Conv2d(before, after, size, stride, size // 2, bias=False)
-        return [convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+        # Pooling first gives the same, and leaves less to rectify.
+        return [convolution, nn.BatchNorm2d(after), nn.MaxPool2d(pool), nn.ReLU(inplace=True)]
 
-    return nn.Sequential(
-        *block(1, width, stride=2),
-        nn.MaxPool2d((1, 2)),
-        *block(width, 2 * width),
-        nn.MaxPool2d(2),
-        *block(2 * width, 2 * width),
-        nn.MaxPool2d((2, 1)),
-        # Spans every frequency and three steps, so neighbouring intervals overlap.
-        nn.Conv2d(2 * width, 16 * width, (8, 3), padding=(0, 1), bias=False),
-        nn.BatchNorm2d(16 * width),
-        nn.ReLU(inplace=True),
-        nn.Dropout2d(settings.dropout),
-        nn.Conv2d(16 * width, species, 1),
-    )
+    with _PROCESS, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        net = nn.Sequential(
+            *block(1, width, (1, 2), stride=2),
+            *block(width, 2 * width, (2, 2)),
+            *block(2 * width, 2 * width, (2, 1)),
+            # Spans every frequency and three steps, so neighbouring intervals overlap.
+            nn.Conv2d(2 * width, 16 * width, (8, 3), padding=(0, 1), bias=False),
+            nn.BatchNorm2d(16 * width),
+            nn.ReLU(inplace=True),
+            _ChannelDropout(settings.dropout, generator),
+            nn.Conv2d(16 * width, species, 1),
+        )
+        generator.set_state(torch.get_rng_state())
+    return net
 
 
 def train(
@@ -55,8 +77,8 @@ def train(
     random = np.random.default_rng(seed)
     per_epoch = math.ceil(len(pieces) / settings.batch)
     epochs = max(settings.epochs, min(math.ceil(_FEWEST_STEPS / per_epoch), 4 * settings.epochs))
-    with _device(seed) as device:
-        net = build(settings, labels.shape[1])
+    with _device() as device:
+        net = build(settings, labels.shape[1], seed)
         net.state_dict()[f"{len(net) - 1}.bias"].copy_(torch.logit(torch.tensor(prior)) - 1)
         net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = torch.optim.AdamW(net.parameters(), weight_decay=0.05)
@@ -81,7 +103,7 @@ def predict(
     settings: "ConvolutionalNet", pieces: list[np.ndarray], shifts: np.ndarray
 ) -> np.ndarray:
     """Probabilities (clips, species), averaged over the shifts."""
-    with _device(0) as device, torch.inference_mode():
+    with _device() as device, torch.inference_mode():
         net = build(settings, len(settings.prior_))
         net.load_state_dict(
             {name: torch.tensor(value) for name, value in settings.weights_.items()}
@@ -99,20 +121,28 @@ def _clip_logits(net: nn.Module, clips: list[np.ndarray], device: torch.device) 
 
 
 @contextmanager
-def _device(seed: int) -> Iterator[torch.device]:
-    """The chosen device, made repeatable. The caller's PyTorch settings are put back.
-
-    On the CPU one thread is used: the order of sums, and so the result, depends on their number.
-    """
-    gpu = take_gpu()
-    if gpu is not None and gpu >= (count := torch.cuda.device_count()):
+def _device() -> Iterator[torch.device]:
+    """The chosen device, made repeatable. The caller's PyTorch settings are put back."""
+    if (gpu := take_gpu()) is None:
+        with _one_thread():
+            yield torch.device("cpu")
+        return
+    if gpu >= (count := torch.cuda.device_count()):
         raise MlspError(f"There is no device cuda:{gpu}: PyTorch sees {counted(count, 'GPU')}.")
-    threads = torch.get_num_threads()
-    repeatable = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    with torch.random.fork_rng(devices=[] if gpu is None else [gpu]), repeatable:
-        torch.manual_seed(seed)
+    with _PROCESS, torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+        yield torch.device("cuda", gpu)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The order of sums, and so the result, depends on the number of threads."""
+    with _PROCESS:
+        _threads_before.append(torch.get_num_threads())
         torch.set_num_threads(1)
-        try:
-            yield torch.device("cpu" if gpu is None else f"cuda:{gpu}")
-        finally:
-            torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        with _PROCESS:
+            threads = _threads_before.pop()
+            if not _threads_before:
+                torch.set_num_threads(threads)

@@ -53,6 +53,8 @@ class Model(Component):
     entry_point = FEATURES_ENTRY_POINT
     # What the model reads from recordings itself, in place of features: "audio" or "bags".
     reads: ClassVar[str | None] = None
+    # Whether a fit is long and uses one core, so that folds are better fitted side by side.
+    fits_on_one_thread: ClassVar[bool] = False
 
     features: tuple[str, ...] | None = None
 

@@ -1,7 +1,6 @@
 """Maxim Milakov's convolutional net on raw spectrograms. It needs the ``cnn`` extra."""
 
 import math
-import threading
 from typing import Annotated
 
 import cv2
@@ -18,8 +17,6 @@ from mlsp.plugin.inputs import Inputs
 
 _ROWS = 64
 _FRAMES_PER_STEP = 8  # The net's stride in time.
-# PyTorch's random state and thread count belong to the whole process.
-_TORCH = threading.Lock()
 
 
 class ConvolutionalNet(Model):
@@ -31,6 +28,7 @@ class ConvolutionalNet(Model):
 
     name = "cnn"
     reads = "audio"
+    fits_on_one_thread = True
 
     spectrogram: Spectrogram = Spectrogram(window=0.016, hop=0.008)
     intervals: Annotated[int, Field(ge=1, le=512)] = 32
@@ -48,8 +46,7 @@ class ConvolutionalNet(Model):
         self.seconds_ = float(np.median([r.audio.seconds for r in inputs.recordings]))
         self.seed_ = inputs.seed
         pieces = self._pieces(inputs)
-        with _TORCH:
-            self.weights_ = train(self, pieces, labels, self.prior_, inputs.seed)
+        self.weights_ = train(self, pieces, labels, self.prior_, inputs.seed)
 
     def infer(self, inputs: Inputs) -> np.ndarray:
         import_extra("torch", "cnn")
@@ -57,8 +54,7 @@ class ConvolutionalNet(Model):
 
         pieces = self._pieces(inputs)
         shifts = np.random.default_rng(self.seed_).integers(pieces[0].shape[2], size=self.shifts)
-        with _TORCH:
-            return predict(self, pieces, shifts)
+        return predict(self, pieces, shifts)
 
     def _pieces(self, inputs: Inputs) -> list[np.ndarray]:
         def of(clip: Clip) -> np.ndarray:

@@ -1,7 +1,11 @@
+import threading
+import time
+
 import pandas as pd
 import pytest
 
 import mlsp
+from mlsp._plumbing.parallel import parallel_map, progress, workers
 
 
 def add_column(folder, name, values):
@@ -90,3 +94,25 @@ def test_a_segmenter_is_scored_on_masks_that_it_has_not_seen(contest, monkeypatc
     )
     mlsp.segment(contest, segmenter=PixelForest(trees=2, max_examples=2000), folds=3)
     assert seen == [2, 2, 2, 16]
+
+
+def test_nets_that_train_side_by_side_score_as_they_do_in_turn(plain):
+    pytest.importorskip("torch")
+    options = {"model": {"name": "cnn", "epochs": 1, "intervals": 4, "channels": 2}, "folds": 3}
+    in_turn, together = (mlsp.cross_validate(plain, "milakov", jobs=n, **options) for n in (1, 3))
+    assert in_turn.predictions.equals(together.predictions)
+
+
+def test_a_failure_in_one_thread_stops_long_work_in_the_others():
+    def work(number):
+        started.wait()
+        if not number:
+            raise ValueError("the first")
+        for step in progress(range(2000), 2000, ""):
+            steps.append(step)
+            time.sleep(0.01)
+
+    started, steps = threading.Barrier(2), []
+    with workers(2), pytest.raises(ValueError, match="the first"):
+        parallel_map(work, [0, 1])
+    assert len(steps) < 2000

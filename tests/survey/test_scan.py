@@ -166,3 +166,10 @@ def test_unreadable_files_are_named_and_the_rest_finish(model, tmp_path, cli, mo
         False,
     ]
     assert set(pd.read_csv("out.csv")["file"]) == {"'=good.wav", "hole.flac"}
+
+
+def test_evaluating_on_none_of_the_models_species_is_refused(model, tmp_path):
+    for name in ("Owl", "Crow"):
+        write(tmp_path / name / "a.wav", song(["low"], len(name)))
+    with pytest.raises(mlsp.MlspError, match=r"knows none of Crow, Owl\. Its species are high"):
+        mlsp.evaluate(model, tmp_path)
