@@ -36,7 +36,8 @@ class Texture(Banded):
         envelopes = _grouped(self.front_end.fine_level(clip).heard)
         envelopes -= envelopes.mean(axis=1, keepdims=True)
         length = max(2048, 1 << (envelopes.shape[1] - 1).bit_length())
-        spectra = np.square(np.abs(scipy.fft.rfft(envelopes, length))) / envelopes.shape[1]
+        waves = scipy.fft.rfft(envelopes, length)
+        spectra = (np.square(waves.real) + np.square(waves.imag)) / envelopes.shape[1]
         levels = np.column_stack([quantiles, level.std(axis=1)])
         pulses = spectra @ _pulse_bands(length, self.front_end.frame_seconds()).T
         features: np.ndarray = np.log(np.append(levels, pulses) + 1e-9)

@@ -20,6 +20,14 @@ def _rumble_gains(hz: np.ndarray) -> np.ndarray:
     return np.asarray(np.square(squares / (squares + np.float32(_RUMBLE_HZ**2))))
 
 
+def _running_peak(heights: np.ndarray, reach: int) -> np.ndarray:
+    """The highest within ``reach`` on each side, by doubling the width that each value covers."""
+    peaks, covered = np.pad(heights, reach), 1
+    while step := min(covered, 2 * reach + 1 - covered):
+        peaks, covered = np.maximum(peaks[:-step], peaks[step:]), covered + step
+    return peaks
+
+
 def capping_floor(power: Image, median: np.ndarray, range_db: float) -> np.ndarray:
     """The power to add to each pixel: ``range_db`` below a running, smoothed peak."""
     gains = _rumble_gains(power.hz)[:, None]
@@ -31,6 +39,6 @@ def capping_floor(power: Image, median: np.ndarray, range_db: float) -> np.ndarr
         peaks = peaks.max(keepdims=True)
     else:
         reach = round(_PEAK_SECONDS / 2 * peaks.size / seconds)
-        peaks = cv2.dilate(peaks, np.ones((1, 2 * reach + 1), np.uint8))
+        peaks = _running_peak(peaks[0], reach)[None]
         peaks = cv2.blur(peaks, (reach | 1, 1))
     return np.asarray(peaks * (np.float32(10 ** (-range_db / 10)) / gains))
