@@ -27,6 +27,11 @@ def use_device(device: str | None) -> Iterator[None]:
         ``"cpu"``, ``"cuda"``, or one GPU of several, such as ``"cuda:1"``. With None, it is the
         variable ``MLSP_DEVICE``, or else the processor.
 
+    Returns
+    -------
+    context manager
+        It holds for the whole process, until the block ends.
+
     Examples
     --------
     >>> data = mlsp.make_demo_data("demo", recordings=16)

@@ -57,6 +57,11 @@ def use_cluster(scheduler: str | None) -> Iterator[None]:
         The address of a Dask scheduler, such as ``"tcp://head:8786"``. With None, there is no
         cluster.
 
+    Returns
+    -------
+    context manager
+        It disconnects when the block ends.
+
     Examples
     --------
     >>> data = mlsp.make_demo_data("demo", recordings=16)
