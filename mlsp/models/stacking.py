@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from scipy.special import expit, logit
 
 from mlsp._numeric.scaling import Scaler
-from mlsp._plumbing.parallel import parallel_map
+from mlsp._plumbing.parallel import job_count, parallel_map, workers
 from mlsp._plumbing.roles import FeatureSetName, FeatureSetNames
 from mlsp.models import combiner
 from mlsp.models.base import Model
@@ -19,6 +19,7 @@ from mlsp.plugin.inputs import Inputs, is_named
 from mlsp.scoring.splits import can_hold_out, recurs
 
 _LEAST_SUMMARY_SPREAD = 0.1
+_ROWS_IN_MEMORY = 100_000  # Of all the members being fitted. A kernel ridge takes 50 kB a row.
 _COUNT_OFFSET = 30  # Species with far fewer positives than this look alike to the combiner.
 # The fixed rule's odds, from a ridge's estimate of a label. As ridges shrink, 0.35 is even.
 _RULE_MIDDLE, _RULE_SLOPE = 0.35, 12
@@ -100,7 +101,8 @@ class Stack(Model):
         Holding out a species' only group or recording leaves no trace of it. From such pairs, the
         combiner would learn that weak evidence means present.
         """
-        held_out = parallel_map(lambda member: member.fit_for_stack(inputs, labels), self.members_)
+        with workers(min(job_count(), max(_ROWS_IN_MEMORY // len(labels), 1))):
+            held_out = parallel_map(lambda each: each.fit_for_stack(inputs, labels), self.members_)
         if can_hold_out(labels, inputs.units()):
             return held_out, recurs(labels, inputs.units()) | ~labels
         return [member.evidence(inputs) for member in self.members_], np.ones(labels.shape, bool)
