@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from encoder_training.batches import new_batch
-from encoder_training.network import SHAPES, Layer, Network, Weights
+from encoder_training.network import Layer, Network
 from encoder_training.scenes import Stage
 from mlsp._numeric.scaling import damping
 from mlsp._plumbing.files import write_bytes
@@ -22,23 +22,19 @@ _RIDGE = 2.0  # In mean variances. With less, the whitening would magnify direct
 _EMPTY_WEIGHT = 5.0  # So that rain and twigs do not pass for a ticking bird.
 
 
-def export(
-    network: Network, earlier: Weights, path: Path, seed: int, steps: int, batches: int = _BATCHES
-) -> None:
-    """Write the layers as 8-bit integers, and what pooled features are whitened with.
-
-    The layers that the network lacks are those of ``earlier``.
-    """
+def export(network: Network, path: Path, seed: int, steps: int, batches: int = _BATCHES) -> None:
+    """Write the layers as 8-bit integers, and what pooled features are whitened with."""
+    layers = [layer for layer in network.layers if isinstance(layer, Layer)]
     settings = ("stride", "dilation", "is_residual")
     about = {
         "seed": seed,
         "steps": steps,
         "front_end": Bands().spec(),
-        "layers": [{name: getattr(shape, name) for name in settings} for shape in SHAPES],
+        "layers": [{name: getattr(layer.shape, name) for name in settings} for layer in layers],
     }
-    arrays: dict[str, Any] = {**earlier, "about": json.dumps(about)}
+    arrays: dict[str, Any] = {"about": json.dumps(about)}
     with torch.no_grad():
-        for number, layer in network.numbered_layers().items():
+        for number, layer in enumerate(layers):
             arrays |= {f"{name}{number}": array for name, array in _folded(layer).items()}
         arrays["animal_weights"] = network.animal.weight.numpy().T
         arrays["animal_bias"] = network.animal.bias.numpy()

@@ -46,11 +46,6 @@ class Stage:
         self.hiss = np.ascontiguousarray(hiss / hiss.mean(axis=0))
         self.far_voices: deque[np.ndarray] = deque(maxlen=512)
 
-    def restart(self, random: np.random.Generator) -> None:
-        """Forget the voices so far, so that what follows depends only on ``random``."""
-        self.random = random
-        self.far_voices.clear()
-
     def scene(self, sung: Sequence[np.ndarray]) -> Scene:
         """Mix some voices. The first is the loudest."""
         random = self.random
@@ -60,11 +55,7 @@ class Stage:
             fainter = random.uniform(0, max(decibels - 6, 6)) if rank else 0
             voices.append(voice * _power(decibels - fainter))
         steady = self._hiss() * self._gusts()
-        noise = steady + self._chorus()
-        if random.random() < 0.25:
-            noise += self._clatter()
-        if random.random() < 0.15:
-            noise += self._drips()
+        noise = steady + self._chorus() + self._clatter()
         animals = sum(voices, np.zeros_like(noise))
         # Sound and noise add as waves, so their powers beat.
         beating = np.sqrt(2 * animals) * (self._hiss() - 1)
@@ -79,9 +70,16 @@ class Stage:
         return Scene(level, np.array(shares), peaks > 3)
 
     def drips(self) -> np.ndarray:
-        """The level of a scene with no animal, and a few sharp clicks."""
+        """The level of a scene with no animal, and a few sharp clicks, each of its own colour."""
+        random, clicks = self.random, np.zeros((FRAMES, self.rows), np.float32)
+        count = min(int(random.lognormal(0.6, 1.3)) + 1, 60)
+        middle = random.uniform(-4.5, 0) if random.random() < 0.5 else random.uniform(-1, 1.5)
+        away = (self.octaves - random.normal(middle, 0.6, (count, 1))) / random.lognormal(0.1, 0.5)
+        spectra = _power(random.normal(random.uniform(4, 24), 5, (count, 1))) / (1 + away**2) ** 2
+        np.add.at(clicks, random.integers(FRAMES, size=count), spectra)
+        heard = cv2.filter2D(clicks * _power(3 * self._field(50, 10)), -1, _CLICK_BLUR)
         steady = self._hiss() * self._gusts()
-        return self._level(steady + self._drips(), steady, self._passband())
+        return self._level(steady + heard * self._hiss(), steady, self._passband())
 
     def voice(self, song: Song) -> np.ndarray:
         """One rendition, with a peak near 1."""
@@ -143,31 +141,17 @@ class Stage:
                 chorus += voice * _power(random.normal(2, 3.5))
         return np.asarray(chorus * self._hiss())
 
-    def _clicks(self, count: float, octave: float, decibels: float) -> np.ndarray:
-        """About so many clicks of one frame, each of its own colour."""
-        random, clicks = self.random, np.zeros((FRAMES, self.rows), np.float32)
-        shape = min(int(count) + 1, 60), 1
-        away = (self.octaves - random.normal(octave, 0.65, shape)) / random.lognormal(
-            0.1, 0.5, shape
-        )
-        spectra = _power(random.normal(decibels, 5, shape)) / (1 + away**2) ** 2
-        np.add.at(clicks, random.integers(FRAMES, size=len(spectra)), spectra.astype(np.float32))
-        return clicks
-
-    def _drips(self) -> np.ndarray:
-        """Drops on the recorder: sharp and dry, and much like a warbler's tick."""
-        random = self.random
-        octave = random.uniform(-4.5, 0) if random.random() < 0.5 else random.uniform(-1, 1.5)
-        clicks = self._clicks(random.lognormal(0.6, 1.3), octave, random.uniform(4, 24))
-        coloured = clicks * _power(3 * self._field(50, 10))
-        return np.asarray(cv2.filter2D(coloured, -1, _CLICK_BLUR) * self._hiss())
-
     def _clatter(self) -> np.ndarray:
         """Rain, twigs, steps and handling: sudden, broad, and in no rhythm."""
-        random = self.random
-        clatter = self._clicks(
-            random.lognormal(1.0, 1.2), random.uniform(-4.5, 1), random.uniform(2, 20)
-        )
+        random, clatter = self.random, np.zeros((FRAMES, self.rows), np.float32)
+        if random.random() > 0.25:
+            return clatter
+        count = min(int(random.lognormal(1.0, 1.2)) + 1, 60)
+        centres = random.normal(random.uniform(-4.5, 1), 0.7, (count, 1))
+        widths = random.lognormal(0.1, 0.5, (count, 1))
+        decibels = random.normal(random.uniform(2, 20), 5, (count, 1))
+        spectra = _power(decibels) / (1 + ((self.octaves - centres) / widths) ** 2) ** 2
+        np.add.at(clatter, random.integers(FRAMES, size=count), spectra.astype(np.float32))
         thuds = cv2.GaussianBlur(clatter, (1, 0), sigmaX=0, sigmaY=random.lognormal(-0.3, 0.6))
         ringing = np.full(self.rows, random.uniform(0.3, 0.93), np.float32)
         return np.asarray((thuds + random.random() * echoes(thuds, ringing)) * self._hiss())

@@ -7,7 +7,7 @@ from encoder_training.notes import TRAITS, by_name
 from encoder_training.scenes import RATE, Stage
 from mlsp._numeric.convolution import UNIT
 from mlsp.audio.clip import Clip
-from mlsp.audio.encoder import Encoder, weights_file
+from mlsp.audio.encoder import Encoder
 
 
 @pytest.fixture
@@ -58,7 +58,7 @@ def test_the_loss_by_hand(training):
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(training, tmp_path, monkeypatch):
-    whole = training.train(training.Round(4, seed=0), tmp_path / "whole").state_dict()
+    whole = training.train(tmp_path / "whole", 4, seed=0).state_dict()
     made = []
 
     def stop_once(stage):
@@ -67,13 +67,13 @@ def test_a_stopped_run_resumes_to_the_same_weights(training, tmp_path, monkeypat
             raise KeyboardInterrupt
         return batches.new_batch(stage)
 
-    monkeypatch.setattr("encoder_training.lessons.new_batch", stop_once)
+    monkeypatch.setattr(training, "new_batch", stop_once)
     with pytest.raises(KeyboardInterrupt):
-        training.train(training.Round(4, seed=0), tmp_path / "stopped")
-    resumed = training.train(training.Round(4, seed=0), tmp_path / "stopped").state_dict()
+        training.train(tmp_path / "stopped", 4, seed=0)
+    resumed = training.train(tmp_path / "stopped", 4, seed=0).state_dict()
     assert len(made) == 6 and all(value.equal(resumed[key]) for key, value in whole.items())
     with pytest.raises(SystemExit, match="4 steps with the seed 0"):
-        training.train(training.Round(4, seed=1), tmp_path / "stopped")
+        training.train(tmp_path / "stopped", 4, seed=1)
 
 
 def test_exported_weights_give_what_pytorch_does(training, tmp_path):
@@ -81,37 +81,17 @@ def test_exported_weights_give_what_pytorch_does(training, tmp_path):
 
     from encoder_training.export import export
 
-    network = training.train(training.Round(4, seed=0), tmp_path / "checkpoint")
+    network = training.train(tmp_path / "checkpoint", 4, seed=0)
     for layer in network.layers:  # So that the export has nothing to round.
         unit = layer.matrix.data.abs().amax(dim=1, keepdim=True) / 127
         layer.matrix.data = (layer.matrix.data / unit).round() * unit
-    export(network, {}, tmp_path / "weights.npz", 0, 4, batches=2)
+    export(network, tmp_path / "weights.npz", 0, 4, batches=2)
     level = batches.new_batch(Stage(np.random.default_rng(5))).levels[0, :201]
     with torch.no_grad():
-        expected = network.frames(torch.from_numpy(level[None, ..., None]))[0].numpy()
+        expected = network.frames(torch.from_numpy(level[None]))[0].numpy()
     with np.load(tmp_path / "weights.npz") as stored:
         found = Encoder(stored).features_of(level.T + np.log(2, dtype=np.float32))
     assert np.abs(found - expected).max() < 4 * UNIT < expected.max() / 10
-
-
-def test_a_later_round_starts_as_the_exported_encoder_and_keeps_its_low_layers(training, tmp_path):
-    from encoder_training.export import export
-
-    shipped = dict(np.load(weights_file(1)))
-    network = training.Network(fixed=3)
-    images = training.Lessons(0, 0, shipped, network.fixed)[0].images
-    network.restore(shipped, images)
-    level = training.Lessons(0, 0, {}, 0)[0].images[0, ..., 0].numpy()
-    expected = Encoder(shipped).features_of(level.T + np.log(2, dtype=np.float32))
-    assert (
-        np.abs(network.frames(images)[0].detach().numpy() - expected).max() < expected.max() / 100
-    )
-
-    network = training.train(training.Round(2, 0, 9, shipped), tmp_path / "checkpoint")
-    export(network, shipped, tmp_path / "weights.npz", 0, 11, batches=2)
-    with np.load(tmp_path / "weights.npz") as stored:
-        is_kept = [np.array_equal(stored[f"bias{n}"], shipped[f"bias{n}"]) for n in range(8)]
-    assert is_kept == [True] * 3 + [False] * 5
 
 
 def test_muon_steps_as_pytorchs_own(training):
