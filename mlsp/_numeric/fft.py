@@ -65,6 +65,18 @@ def butterfly(first: Complex, second: Complex, cos: Any, sin: Any) -> tuple[Comp
     return plus, (two * first[0] - plus[0], two * first[1] - plus[1])
 
 
+@njit(inline="always")
+def real_pair(values: np.ndarray, plan: Plan, k: int) -> tuple[Complex, Complex]:
+    """After ``transform`` of a real signal's pairs of samples: two of its bins, each doubled.
+
+    They are the conjugate of bin k, and the bin that is k below the Nyquist frequency.
+    """
+    a, b = load_complex(values, k * COMPLEX)
+    c, d = load_complex(values, (len(plan.places) - k if k else 0) * COMPLEX)
+    cos, sin = splat(plan.turns[k, 0]), splat(plan.turns[k, 1])
+    return butterfly((a + c, b - d), (b + d, c - a), cos, sin)
+
+
 @compiled
 def transform(values: np.ndarray, plan: Plan) -> None:
     """In place and unscaled, with a positive exponent, from values that are at their ``places``."""

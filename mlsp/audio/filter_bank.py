@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsp._numeric.fft import COMPLEX, Plan, butterfly, load_complex, plan_for, transform
+from mlsp._numeric.fft import COMPLEX, Plan, load_complex, plan_for, real_pair, transform
 from mlsp._numeric.jit import compiled
 from mlsp._numeric.simd import LANES, aligned_zeros, load, splat, store
 
@@ -82,11 +82,8 @@ def _band_sums(
             store(values, at, even * splat(halved_taper[2 * k]))
             store(values, at + LANES, odd * splat(halved_taper[2 * k + 1]))
         transform(values, plan)
-        for k in range(half // 2 + 1):  # Parts the even samples' spectrum from the odd ones'.
-            a, b = load_complex(values, k * COMPLEX)
-            c, d = load_complex(values, (half - k if k else 0) * COMPLEX)
-            cos, sin = splat(plan.turns[k, 0]), splat(plan.turns[k, 1])
-            low, high = butterfly((a + c, b - d), (b + d, c - a), cos, sin)
+        for k in range(half // 2 + 1):
+            low, high = real_pair(values, plan, k)
             store(powers, (half - k) * LANES, high[0] * high[0] + high[1] * high[1])
             store(powers, k * LANES, low[0] * low[0] + low[1] * low[1])
         for band in range(len(gains)):

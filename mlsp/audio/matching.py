@@ -13,7 +13,13 @@ import scipy.fft
 
 from mlsp._numeric.fft import plan_for
 from mlsp._numeric.simd import LANES, aligned_zeros
-from mlsp.audio.matching_kernels import OFFSETS_PER_PASS, cut_block, integrate, match_blocks
+from mlsp.audio.matching_kernels import (
+    OFFSETS_PER_PASS,
+    cut_block,
+    integrate,
+    match_blocks,
+    transform_rows,
+)
 
 _SMALLEST_BLOCK = 128
 _BLOCK_TO_WIDTH = 6  # Shorter blocks overlap too much, and longer ones overflow the cache.
@@ -117,8 +123,7 @@ class _Group:
                 cut_block(images[index], start, cut_blocks[lane])
                 starts[lane], lengths[lane] = start, images[index].shape[1]
             blocks = np.ascontiguousarray(cut_blocks.transpose(1, 2, 0))
-            transformed = scipy.fft.rfft(blocks, axis=1).transpose(1, 0, 2)
-            spectra[:, :rows, 0], spectra[:, :rows, 1] = transformed.real, transformed.imag
+            transform_rows(blocks, plan_for(self.block), products, spectra)
             integrate(blocks, integrals)
             best = np.full((len(self.layout), LANES), -1, np.float32)
             match_blocks(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlsp._numeric.fft import COMPLEX, Plan, transform
+from mlsp._numeric.fft import COMPLEX, Plan, load_complex, real_pair, store_complex, transform
 from mlsp._numeric.jit import borrowing, compiled
 from mlsp._numeric.simd import LANES, convert, if_greater, load, splat, store
 
@@ -46,6 +46,22 @@ def integrate(blocks: np.ndarray, integrals: np.ndarray) -> None:
                 above = row * stride + frame * COMPLEX + part
                 running = running + load(integrals, above + stride)
                 store(integrals, above + stride, running + load(integrals, above))
+
+
+@compiled
+def transform_rows(blocks: np.ndarray, plan: Plan, values: np.ndarray, spectra: np.ndarray) -> None:
+    """From (row, frame, lane) blocks to spectra (bin, row), with ``values`` as room to work in."""
+    half, rows = len(plan.places), spectra.shape[1]
+    plus, minus = splat(np.float32(0.5)), splat(np.float32(-0.5))
+    for row in range(len(blocks)):
+        for k in range(half):
+            pair = load_complex(blocks, (row * half + k) * COMPLEX)
+            store_complex(values, plan.places[k] * COMPLEX, pair)
+        transform(values, plan)
+        for k in range(half // 2 + 1):
+            (a, b), (c, d) = real_pair(values, plan, k)
+            store_complex(spectra, (k * rows + row) * COMPLEX, (a * plus, b * minus))
+            store_complex(spectra, ((half - k) * rows + row) * COMPLEX, (c * plus, d * plus))
 
 
 @borrowing

@@ -1,5 +1,6 @@
 """Scoring pieces of audio, in this process or in another."""
 
+import gc
 import os
 import signal
 import threading
@@ -83,7 +84,10 @@ def start_local_worker(token: str, shipment: Shipment, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # Windows does not give an orphan a new parent.
         threading.Thread(target=watch_parent, daemon=True).start()
+    gc.disable()  # Importing makes many objects and no garbage.
     install(token, shipment)
+    gc.freeze()  # Without psutil, loky would sweep all those every second.
+    gc.enable()
 
 
 def _hear(piece: Piece) -> _Heard:
