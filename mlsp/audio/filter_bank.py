@@ -13,9 +13,8 @@ class FilterBank:
     """Gains (bands, rows), stored so that each band reads only the rows that it covers."""
 
     def __init__(self, gains: np.ndarray) -> None:
-        self._gains, used = np.ascontiguousarray(gains, np.float32), gains != 0
-        ends = (used.shape[1] - used[:, ::-1].argmax(axis=1)) * used.any(axis=1)
-        self._spans = np.column_stack([used.argmax(axis=1), ends]).astype(np.uint64)
+        self._gains = np.ascontiguousarray(gains, np.float32)
+        self._spans = used_spans(gains).astype(np.uint64)
 
     def power(self, samples: np.ndarray, taper: np.ndarray, hop: int) -> np.ndarray:
         """(bands, frames), from float32 samples. The FFT is twice as long as there are rows."""
@@ -32,6 +31,13 @@ class FilterBank:
         _band_sums(dealt, hop, halved, plan_for(length), self._gains, self._spans, *scratch, sums)
         in_order = sums.transpose(0, 2, 1).reshape(len(sums), run * LANES)
         return np.ascontiguousarray(in_order[:, :frames])
+
+
+def used_spans(gains: np.ndarray) -> np.ndarray:
+    """Each band's first row with any gain, and the row after its last: (bands, 2)."""
+    is_used = gains != 0
+    ends = (gains.shape[1] - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
+    return np.column_stack([is_used.argmax(axis=1), ends])
 
 
 def mel_edges(bands: int, low_hz: float, high_hz: float) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from mlsp._numeric.jit import compiled
 from mlsp._numeric.simd import LANES, load, splat, store, total
+from mlsp.audio.filter_bank import used_spans
 
 _FRAMES_AT_ONCE = 32  # So that they stay in the cache.
 _LEAST_SQUARE = 1e-37  # It has a logarithm.
@@ -22,10 +23,8 @@ class RealSpectrogram:
 
     def __init__(self, hop: int, taper: np.ndarray, gains: np.ndarray) -> None:
         self.hop, self.taper, self.gains = hop, taper, np.ascontiguousarray(gains)
-        is_used = gains != 0
-        ends = (gains.shape[1] - is_used[:, ::-1].argmax(axis=1)) * is_used.any(axis=1)
-        self.spans = np.column_stack([is_used.argmax(axis=1), ends])
-        self.pairs = int(ends.max()) // 2 + 1
+        self.spans = used_spans(gains)
+        self.pairs = int(self.spans[:, 1].max()) // 2 + 1
         angles = np.pi * np.arange(len(taper) // 2) / (len(taper) // 2)
         self.sines, self.cosines = np.sin(angles), np.cos(angles)
 
