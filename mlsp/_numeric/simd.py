@@ -22,6 +22,7 @@ intrinsic: Any = extending.intrinsic
 # Those that numba compiles for, which its settings may narrow.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 LANES = 16 if "+avx512bw" in _FEATURES else 8  # Any wider, and sums would not fit in the registers.
+RUN = 32  # Neighbouring numbers that the bits of one word stand for.
 _CACHE_LINE = 64
 
 
@@ -48,10 +49,18 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float32) -> np.ndarra
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def _address(
+    context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int = LANES
+) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    vector = context.get_value_type(Vector(array_type.dtype))
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), lanes)
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+
+def _repeated(builder: Any, scalar: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
 @intrinsic
@@ -81,9 +90,7 @@ def splat(_: Any, scalar: Any) -> Any:
     """The scalar in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-        first = builder.insert_element(empty, args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+        return _repeated(builder, args[0], LANES)
 
     return Vector(scalar)(scalar), generate
 
@@ -145,6 +152,36 @@ def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
 
     return then(left, right, then, otherwise), generate
+
+
+@intrinsic
+def bits_above(_: Any, array: Any, index: Any, limit: Any) -> Any:
+    """``array.flat[index : index + RUN] > limit``, with the first as the lowest bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, array, args[0], args[1], RUN)
+        values = builder.load(address, align=array.dtype.bitwidth // 8)
+        is_above = builder.fcmp_ordered(">", values, _repeated(builder, args[2], RUN))
+        return builder.bitcast(is_above, ir.IntType(RUN))
+
+    return types.uint32(array, types.intp, array.dtype), generate
+
+
+@intrinsic
+def add_at_bits(_: Any, array: Any, index: Any, bits: Any, value: Any) -> Any:
+    """``array.flat[index : index + RUN][bits] += value``."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, size = (
+            _address(context, builder, array, args[0], args[1], RUN),
+            array.dtype.bitwidth // 8,
+        )
+        is_chosen = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), RUN))
+        added = _repeated(builder, args[3], RUN)
+        added = builder.select(is_chosen, added, added.type(None))
+        builder.store(builder.fadd(builder.load(address, align=size), added), address, align=size)
+
+    return types.none(array, types.intp, types.uint32, array.dtype), generate
 
 
 @intrinsic

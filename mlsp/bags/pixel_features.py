@@ -5,7 +5,8 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from mlsp._numeric.jit import compiled
+from mlsp._numeric.jit import borrowing, compiled
+from mlsp._numeric.simd import RUN, add_at_bits, bits_above
 from mlsp._numeric.trees import LEAF, Trees
 
 _PIXELS_PER_TILE = 16_384
@@ -28,7 +29,7 @@ class PixelFeatures:
         self.rows, self.frames = image.shape
         up, left = patch[0] // 2, patch[1] // 2
         # A power of two, so that a bit mask can drop the row from a position.
-        self.stride = 1 << (self.frames + 2 * left).bit_length()
+        self.stride = max(1 << (self.frames + 2 * left).bit_length(), RUN)
         padded_rows = self.rows + 2 * up
         planes = np.zeros((padded_rows + 2 * self.rows, self.stride), np.float32)
         planes[:padded_rows, : self.frames + 2 * left] = np.pad(image, ((up,), (left,)), "edge")
@@ -87,44 +88,58 @@ def _walk(
     values: np.ndarray,
     totals: np.ndarray,
 ) -> None:
-    """Each node splits its list of pixels in two, in a loop with no branch to mispredict."""
+    """Neighbours mostly take the same path, so they go down a tree together, as runs.
+
+    A run is its first position, and a bit for each of its pixels that reached the node. Each node
+    splits its list of runs in two, in a loop with no branch to mispredict.
+    """
     rows, stride = totals.shape
-    flat = totals.reshape(-1)
     tile = max(_PIXELS_PER_TILE // frames, 1)
-    lists = np.empty((3, tile * frames), np.uint32)
-    pending = np.empty((len(feature) + 1, 4), np.int64)
-    one = np.uint64(1)
+    waiting = np.empty((tile * frames + 1, 2), np.uint32)  # A pixel is in one waiting run at most.
+    going_left = np.empty((tile * (frames // RUN + 1), 2), np.uint32)
+    pending = np.empty((len(feature) + 1, 3), np.int64)
     for top in range(0, rows, tile):
-        count = min(tile, rows - top) * frames
-        for pixel in range(count):
-            lists[2, pixel] = (top + pixel // frames) * stride + pixel % frames
         for root in roots:
-            pending[0] = np.int64(root), 0, count, 2
-            depth = 1
+            count = 0
+            for row in range(top, min(top + tile, rows)):
+                for frame in range(0, frames, RUN):
+                    waiting[count, 0] = row * stride + frame
+                    waiting[count, 1] = (1 << min(frames - frame, RUN)) - 1
+                    count += 1
+            pending[0], depth = (np.int64(root), 0, count), 1
             while depth:
                 depth -= 1
-                node, first, last, side = pending[depth]
-                pixels = lists[side, first:last]
-                if feature[node] == LEAF:
-                    value = values[children[node, 0], 0]
-                    for index in range(len(pixels)):
-                        flat[pixels[index]] += value
-                    continue
-                plane = planes[offsets[feature[node]] :]
-                mask, limit, other = masks[feature[node]], threshold[node], int(side == 0)
-                split = lists[other, first:last]
-                left, right = np.uint64(0), np.uint64(len(pixels) - 1)
-                for index in range(len(pixels)):
-                    position = pixels[index]
-                    goes_right = np.uint64(plane[position & mask] > limit)
-                    split[left] = position
-                    split[right] = position
-                    left += one - goes_right
-                    right -= goes_right
-                middle = first + np.int64(left)
-                if middle < last:
-                    pending[depth] = np.int64(children[node, 1]), middle, last, other
-                    depth += 1
-                if first < middle:
-                    pending[depth] = np.int64(children[node, 0]), first, middle, other
-                    depth += 1
+                node, free, last = pending[depth]
+                runs = waiting[free:last]
+                while len(runs) and feature[node] != LEAF:
+                    plane, mask = planes[offsets[feature[node]] :], masks[feature[node]]
+                    left, right = _split(
+                        runs, plane, mask, threshold[node], going_left, waiting[free:]
+                    )
+                    if right:
+                        pending[depth] = np.int64(children[node, 1]), free, free + right
+                        depth, free = depth + 1, free + right
+                    node, runs = children[node, 0], going_left[:left]
+                for at in range(len(runs)):
+                    add_at_bits(totals, runs[at, 0], runs[at, 1], values[children[node, 0], 0])
+
+
+@borrowing
+def _split(
+    runs: np.ndarray,
+    plane: np.ndarray,
+    mask: int,
+    limit: float,
+    going_left: np.ndarray,
+    going_right: np.ndarray,
+) -> tuple[int, int]:
+    """How many runs go each way. Either list may be ``runs`` itself."""
+    left = right = np.uint64(0)
+    for at in range(len(runs)):
+        position, bits = runs[at, 0], runs[at, 1]
+        above = bits & bits_above(plane, position & mask, limit)
+        going_left[left, 0], going_left[left, 1] = position, bits ^ above
+        going_right[right, 0], going_right[right, 1] = position, above
+        left += np.uint64(bits != above)
+        right += np.uint64(above != 0)
+    return int(np.int64(left)), int(np.int64(right))
