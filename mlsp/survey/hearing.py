@@ -34,7 +34,7 @@ _FEWEST_CLIPS = 4
 _STANDS_OUT_DB, _MORE_THAN_NOISE_DB = 10, 18
 _LEARNT_AUC = 0.9
 _BANDS_PER_OCTAVE, _LOWEST_HZ = 3, 8
-_BANDS = Bands(range_db=0, skips_empty=False)
+_BANDS = Bands(range_db=0)
 _SLOW = Spectrogram(window=0.25, hop=0.05, sample_rate=limits.LOWEST_RATE)
 _QUICK = Spectrogram(window=0.008, hop=0.004)
 
@@ -65,28 +65,32 @@ def lowest_signs(training: Training, sample_rate: int) -> LowestSigns:
     centres = _BANDS.frequencies(sample_rate)
     hz, is_call = np.tile(centres, 2), np.repeat([True, False], len(centres))
     usable = hz >= np.where(is_call, _LOWEST_BIRD_HZ, _LOWEST_INSECT_HZ)
+    levels = np.hstack([_quiet_where_unrecorded(kind) for kind in np.hsplit(levels, 2)])
     levels, hz, is_call = levels[:, usable], hz[usable], is_call[usable]
     labels = training.labels.to_numpy()
+    known = np.ones(labels.shape, bool) if training.known is None else training.known
     # Take out what the other species explain.
     design = labels - labels.mean(axis=0)
     added = np.linalg.solve(design.T @ design + np.eye(labels.shape[1]), design.T @ levels)
     residuals = levels - design @ added
     found = LowestSigns(np.full(labels.shape[1], np.nan), np.zeros(labels.shape[1], bool))
-    for species, present in enumerate(labels.T):
+    for species, rows in enumerate(known.T):
+        present = labels[rows, species]
         if present.all() or not present.any() or not len(hz):
             continue
-        rise, surety = _contrast(residuals + np.outer(present, added[species]), present)
+        rise, surety = _contrast(residuals[rows] + np.outer(present, added[species]), present)
         is_strong = (rise >= _SHARE_OF_STRONGEST * rise.max()) & (surety >= _HINT)
         is_faint_call = is_call & (rise >= _LEAST_RISE / 2) & (surety >= _SIGN)
         if not (signs := np.flatnonzero(is_strong | is_faint_call)).size:
             continue
         # A sound fades out below its own band, and the regression may have given that to another.
-        column, plain_rise = signs[hz[signs].argmin()], _contrast(levels, present)[0]
+        column, plain_rise = signs[hz[signs].argmin()], _contrast(levels[rows], present)[0]
         is_skirt = np.maximum(rise, plain_rise) >= _SHARE_OF_STRONGEST * rise.max()
         while column and hz[column - 1] < hz[column] and is_skirt[column - 1]:
             column -= 1
         # In a few clips, a bird that always sings beside it cannot be told from it.
-        is_telling = present.sum() >= _FEWEST_SHARED_CLIPS or labels[present].sum() == present.sum()
+        is_alone = labels[rows][present].sum() == present.sum()
+        is_telling = present.sum() >= _FEWEST_SHARED_CLIPS or is_alone
         is_clear = rise.max() >= _LEAST_RISE and surety[rise.argmax()] >= _PROOF
         found.hz[species], found.is_sure[species] = hz[column].round(), is_telling and is_clear
     return found
@@ -97,11 +101,26 @@ def _remembered_rises(_: None, one: Sequence[Item]) -> np.ndarray:
 
 
 def _rises(clip: Clip) -> np.ndarray:
-    """How far calls stand above each band's noise, and then how far any steady buzz does."""
-    level = blur(_BANDS.level(clip).heard, 0.5, 1.5)
-    level -= np.median(level, axis=0)  # Clicks and rain fill whole columns.
-    floor = np.log(_BANDS.noise(clip)[:, :1])
-    return np.append(row_quantiles(level, (0.98,)), floor - blur(floor, 10, 1))
+    """How far calls stand above each band's noise, and then how far any steady buzz does.
+
+    Bands that a codec or a low rate took are NaN, or its edge would pass for an insect's.
+    """
+    is_recorded = _BANDS.frequencies(clip.rate) <= _BANDS.highest_hz(clip)
+    rises = np.full((2, len(is_recorded)), np.nan, np.float32)
+    if is_recorded.any():
+        level = blur(_BANDS.level(clip).heard[is_recorded], 0.5, 1.5)
+        level -= np.median(level, axis=0)  # Clicks and rain fill whole columns.
+        floor = np.log(_BANDS.noise(clip)[is_recorded, :1])
+        rises[0, is_recorded] = row_quantiles(level, (0.98,))[:, 0]
+        rises[1, is_recorded] = (floor - blur(floor, 10, 1))[:, 0]
+    return rises.ravel()
+
+
+def _quiet_where_unrecorded(rises: np.ndarray) -> np.ndarray:
+    """NaN becomes what is usual in its band, unless most clips that have the band sound in it."""
+    table = pd.DataFrame(rises)
+    usual = table.median()
+    return table.fillna(usual.clip(upper=usual.median())).fillna(0).to_numpy()
 
 
 def _contrast(levels: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

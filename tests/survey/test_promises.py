@@ -9,8 +9,10 @@ from scipy.stats import binomtest
 
 import mlsp
 from helpers import RATE, song, write
+from mlsp.plugin.training import Training
 from mlsp.scoring.intervals import wilson
 from mlsp.scoring.thresholds import choose_thresholds
+from mlsp.survey.hearing import lowest_signs
 
 
 def species_folders(root, **birds):
@@ -106,3 +108,14 @@ def test_lowest_hz_on_real_birds(real):
     lowest = lowest.set_index("species")["lowest_hz"]
     assert lowest[["Colpal_song", "Strdec_song", "Corcor_call", "Phycol_call"]].isna().all()
     assert lowest["Tetpyg_song"] > 11_000 > lowest["Aegcau_call"] > 5_000
+
+
+def test_a_codec_s_edge_in_other_clips_does_not_make_a_bird_high(tmp_path):
+    """Only the bird's clips reach the top band, and its song is too faint to show."""
+    for clip in range(12):
+        write(tmp_path / f"Wren/{clip}.wav", song([], [0, clip]))
+        spectrum = np.fft.rfft(song([], [1, clip]))
+        spectrum[len(spectrum) * 7 // 11 :] = 0
+        write(tmp_path / f"background/{clip}.wav", np.fft.irfft(spectrum))
+    signs = lowest_signs(Training.of(mlsp.load_dataset(tmp_path)), RATE)
+    assert np.isnan(signs.plainly_high()).all()
