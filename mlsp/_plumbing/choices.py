@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from mlsp._plumbing.errors import MlspError
 
-RUNS_FOLDER = "mlsp-runs"
+RUNS_FOLDER, RUNS_VARIABLE = "mlsp-runs", "MLSP_RUNS"
 SEARCH_TOP = 100
 DISCOVERED_GROUPS = 30
 WANTED_PRECISION = 0.9

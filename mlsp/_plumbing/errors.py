@@ -67,8 +67,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MlspError(
-            f"This needs {module}, which is not installed. "
-            f'In a clone of mlsp, run: pip install ".[{extra}]"'
+            f"This needs mlsp's {extra} extra, for {module.partition('.')[0]}. "
+            f'Run: pip install "mlsp[{extra}]"'
         ) from error
 
 

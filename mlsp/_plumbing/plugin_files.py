@@ -14,7 +14,7 @@ from types import ModuleType
 
 from mlsp._plumbing.component import FAMILIES, Component
 from mlsp._plumbing.entry_points import load_entry_points
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, warn_once
 from mlsp._plumbing.files import PathLike, as_named, file_digest, path_list
 
 FEATURES_ENTRY_POINT = "mlsp.features"
@@ -94,6 +94,11 @@ def _load_file(path: Path) -> None:
     except MlspError as error:
         _unload(name)
         raise MlspError(f"{path}: {error}") from None
+    own = [v for v in vars(module).values() if isinstance(v, type) and v.__module__ == name]
+    if own and not any(issubclass(kind, Component) for kind in own):
+        warn_once(
+            f"{path} defines no plugin. To be one, write: class {own[0].__name__}(mlsp.Plugin):"
+        )
 
 
 def _check_names(module: ModuleType) -> None:

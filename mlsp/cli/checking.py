@@ -17,7 +17,7 @@ Table = Annotated[
 ]
 Verdicts = Annotated[
     list[Path] | None,
-    Option(help="May be repeated. Default: verdicts.csv beside the table.", show_default=False),
+    Option(metavar="FILE", help="May be repeated. Default: verdicts.csv beside the table."),
 ]
 MoreVerdicts = Annotated[
     list[Path] | None,
@@ -32,7 +32,7 @@ def review(
     table: Table,
     verdicts: Annotated[
         list[Path] | None,
-        Option(help="The file to add to, then any to read. Default: verdicts.csv by the table."),
+        Option(metavar="FILE", help="The file to add to, then any to read. Default: verdicts.csv."),
     ] = None,
     queue: Annotated[
         choices.Queue | None,

@@ -88,7 +88,7 @@ def score(
     plugin: o.Plugins = None,
     as_json: o.Json = False,
 ) -> None:
-    """Validate and score one submission."""
+    """Validate one submission, and score it on the public and private parts together."""
     from mlsp.contest.mlsp2013 import CAVEAT
 
     result = mlsp.score(file, answers, metric=metric, plugins=plugin or ())
@@ -107,7 +107,7 @@ def leaderboard(
     force: o.Force = False,
     metric: o.Metric = None,
     plugin: o.Plugins = None,
-    seed: o.Seed = None,
+    seed: Annotated[int, Option(help="For the resamples, and for any public third.")] = 0,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
@@ -119,7 +119,7 @@ def leaderboard(
         metric=metric,
         plugins=plugin or (),
         resamples=resamples,
-        seed=seed or 0,
+        seed=seed,
         jobs=jobs,
     )
     show_leaderboard(board, as_json)
@@ -222,7 +222,8 @@ def split(
     layout: o.Layout = None,
     plugin: o.Plugins = None,
     seed: Annotated[
-        int | None, Option(min=0, help="Default: a secret one, which is kept beside the answers.")
+        int | None,
+        Option(metavar="N", min=0, help="Default: a secret one, which is kept beside the answers."),
     ] = None,
     jobs: o.Jobs = None,
     as_json: o.Json = False,

@@ -82,7 +82,7 @@ def submit(
 def runs(
     names: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN RUN...]", help="Numbers or submissions to compare with the first."),
+        Argument(metavar="RUNS", help="Numbers or submissions to compare with the first."),
     ] = None,
     metric: o.Metric = None,
     runs: o.Runs = o.RUNS,
@@ -107,7 +107,9 @@ def blend(
     output: Annotated[
         Path | None, Option("--output", "-o", help="The file to write. --fit needs none.")
     ] = None,
-    weight: Annotated[list[float] | None, Option(help="One for each file, in order.")] = None,
+    weight: Annotated[
+        list[float] | None, Option(metavar="SHARE", help="Repeat it for each file, in order.")
+    ] = None,
     fit: Annotated[
         bool, Option("--fit", help="Choose the weights on the runs' out-of-fold predictions.")
     ] = False,

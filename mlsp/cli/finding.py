@@ -28,7 +28,8 @@ def search(
     paths: o.Audio,
     output: Annotated[Path, Option("--output", "-o", help="A CSV file.", show_default=False)],
     more: Annotated[
-        list[Path] | None, Option("--example", help="More examples. May be repeated.")
+        list[Path] | None,
+        Option("--example", metavar="PATH", help="More examples. May be repeated."),
     ] = None,
     top: Annotated[
         int, Option(help="Windows to keep for each sound. 0 keeps all.")
@@ -39,7 +40,10 @@ def search(
     ] = None,
     verdicts: Annotated[
         list[Path] | None,
-        Option(help="An earlier result, with yes or no in a column named Valid. May be repeated."),
+        Option(
+            metavar="FILE",
+            help="From mlsp review, or a result with a Valid column. May be repeated.",
+        ),
     ] = None,
     weights: Weights = None,
     window: Annotated[float | None, Option(help="Seconds. Default: 5, or the network's.")] = None,

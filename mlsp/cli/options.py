@@ -26,7 +26,11 @@ Features = Annotated[
 ]
 Plugins = Annotated[
     list[Path] | None,
-    Option("--plugin", help="A Python file of your plugins, layouts or metrics. May be repeated."),
+    Option(
+        "--plugin",
+        metavar="FILE",
+        help="A Python file of your plugins, layouts or metrics. May be repeated.",
+    ),
 ]
 Weights = Annotated[
     str | None,
@@ -41,7 +45,9 @@ ManyWeights = Annotated[
 Names = Annotated[
     Path | None, Option("--names", help="A list of a network's classes, if none comes with it.")
 ]
-Seed = Annotated[int | None, Option("--seed", min=0, help="Default: the recipe's, or 0.")]
+Seed = Annotated[
+    int | None, Option("--seed", metavar="N", min=0, help="Default: the recipe's, or 0.")
+]
 Jobs = Annotated[int | None, Option("--jobs", help="Workers. Default: every core.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Force = Annotated[
@@ -62,7 +68,7 @@ Metric = Annotated[
     ),
 ]
 Runs = Annotated[
-    Path, Option("--runs", envvar="MLSP_RUNS", help="The folder that runs are kept in.")
+    Path, Option("--runs", envvar=choices.RUNS_VARIABLE, help="The folder that runs are kept in.")
 ]
 RUNS = Path(choices.RUNS_FOLDER)
 Folds = Annotated[
@@ -88,7 +94,10 @@ Channel = Annotated[int | None, Option(help="From 1. Default: all, mixed.")]
 Site = Annotated[str | None, Option(help="The site of every file.")]
 SiteFrom = Annotated[choices.SiteFrom, Option(help="Where else to find a file's site.")]
 Deployments = Annotated[
-    Path | None, Option(help="Each recorder's or folder's site, position, time zone and dates.")
+    Path | None,
+    Option(
+        help="A table of any of: recorder, folder, site, latitude, longitude, timezone, start, end."
+    ),
 ]
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="For local days, such as Europe/Paris or UTC-5.")

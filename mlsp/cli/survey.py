@@ -56,11 +56,14 @@ def train(
     as_json: o.Json = False,
 ) -> None:
     """Fit and save a model, and report the precision and recall to expect."""
+    from mlsp.data.joining import load_together
+
+    def load(source: Path) -> "mlsp.Dataset":
+        named = layout if source is data[0] else None
+        return o.load(source, named, plugin, window, min_overlap, recipe)
+
     model = mlsp.train(
-        [
-            o.load(source, None if number else layout, plugin, window, min_overlap, recipe)
-            for number, source in enumerate(data)
-        ],
+        load_together(data, load),
         output,
         recipe,
         features=features,
@@ -78,16 +81,20 @@ def train(
         about = {"file": output, "recipe": recipe, "window": model.window}
         show_json({**scores, **about, "per_species": model.species})
         return
-    show_table(model.species.dropna(axis="columns", how="all"))
-    say(
-        f"Wrote {output}: recipe {recipe}, {model.sample_rate} Hz, windows of {model.window:.2f} s."
-    )
+    species = model.species
+    show_table(species.mask(species == "").dropna(axis="columns", how="all"))
+    if species["lowest_hz"].notna().any():
+        say("Audio whose sample rate cannot hold a species' lowest Hz does not survey it.")
+    say(f"Wrote {output}: recipe {recipe}, {model.sample_rate} Hz, windows of {model.window:g} s.")
     audio = "At a new site" if group_by == "site" else "On audio like this"
     say(f"{audio}, expect {_rates(scores, '')}.")
     if len(model.sites) < 2:
         say("Expect less at new places. With two or more sites in the data, mlsp says how much.")
     elif group_by != "site" and "new_site_recall" in scores:
         say(f"At a new site, expect {_rates(scores, 'new_site_')}.")
+    is_learnt = ~species["species"].isin(model.about["not_learnt"])
+    if len(unfound := species["species"][is_learnt & (species["recall"] == 0)]):
+        say(f"Never found in held-out clips, so label more of: {some(unfound, 30)}.")
     if model.about["not_learnt"]:
         say(f"Not learnt, and never reported: {some(model.about['not_learnt'], 30)}.")
 

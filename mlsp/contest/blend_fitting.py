@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlsp._plumbing.choices import RUNS_FOLDER, Space, check_choice
+from mlsp._plumbing.choices import Space, check_choice
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike
@@ -48,7 +48,7 @@ class BlendFit(Shown):
 
 def fit_blend(
     files: Sequence[int | PathLike],
-    runs: PathLike = RUNS_FOLDER,
+    runs: PathLike | None = None,
     *,
     space: Space = "linear",
     metric: str | Metric | None = None,
@@ -61,8 +61,8 @@ def fit_blend(
     ----------
     files : sequence
         Two or more submissions whose runs were kept, or the numbers of runs.
-    runs : path
-        The folder of runs.
+    runs : path, optional
+        The folder of runs. By default, ``MLSP_RUNS``, or else ``mlsp-runs``.
     space : {"linear", "log"}
         Whether to average the scores, or their logarithms.
     metric : str or Metric, optional

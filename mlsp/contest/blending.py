@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.choices import Space, check_choice
-from mlsp._plumbing.errors import MlspError, some
+from mlsp._plumbing.errors import MlspError, counted, some
 from mlsp._plumbing.files import PathLike, file_digest
 from mlsp._plumbing.state import FORMAT_VERSION
 from mlsp.contest.blend_fitting import BlendFit
@@ -63,7 +63,8 @@ def blend(
     fit, given = (weights, None) if isinstance(weights, BlendFit) else (None, weights)
     shares, space = (np.array(fit.weights), fit.space) if fit else (_shares(given, files), space)
     if len(files) < 2 or len(shares) != len(files):
-        raise MlspError(_NEEDS)
+        given_text = f"{counted(len(shares), 'weight')} for {some(files)}"
+        raise MlspError(f"{_NEEDS} This has {given_text}." if len(files) > 1 else _NEEDS)
     if output:
         check_free(Path(output), files, force)
     first = read_submission(files[0])

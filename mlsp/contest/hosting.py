@@ -13,7 +13,7 @@ import pandas as pd
 from mlsp._plumbing import cache, limits
 from mlsp._plumbing.choices import GroupBy
 from mlsp._plumbing.display import Shown
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, atomic, check_new_folder, record_path
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp.audio.decode import write_audio
@@ -25,6 +25,8 @@ from mlsp.data.feature_tables import write_tables
 from mlsp.data.forms import standard_form, with_class_ids
 from mlsp.data.keys import file_keys
 from mlsp.data.layouts import kaggle
+from mlsp.data.layouts.annotated import Annotated
+from mlsp.data.layouts.folders import SpeciesFolders
 from mlsp.data.layouts.plain import write_plain
 from mlsp.data.load import Data, load_dataset
 from mlsp.data.outputs import ANSWERS, FOLDER, check_suffix
@@ -39,6 +41,24 @@ log = logging.getLogger("mlsp")
 
 TRAIN = "Train"
 _SEED_BITS = 128
+_READ_WHOLE = (SpeciesFolders.name, Annotated.name)  # These take in all the audio below a folder.
+_INSTRUCTIONS = """\
+# The task
+
+Say which species are in each recording whose labels are hidden. In `labels.csv` or
+`rec_labels_test_hidden.txt` those have `?`, and a recording with no label has none of the species.
+
+Hand in a copy of `sample_submission.csv` with a score from 0 to 1 in place of each 0: the higher,
+the likelier. Unless your host names another metric, entries are ranked by the AUC of all the scores
+together. Some of the recordings decide a public ranking, and the rest decide the final one.
+
+With mlsp, from the folder above this one:
+
+```sh
+mlsp cv THIS-FOLDER
+mlsp submit THIS-FOLDER -o my-name.csv
+```
+"""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,6 +140,11 @@ def split(
     check_suffix(FOLDER, folder)
     check_new_folder(folder)
     dataset = _without_unknown(load_dataset(data))
+    if dataset.layout in _READ_WHOLE and folder.resolve().is_relative_to(dataset.path.resolve()):
+        raise MlspError(
+            f"{folder} is inside {dataset.path}, and would be read as part of it from then on. "
+            "Put it elsewhere."
+        )
     with workers(jobs):
         training = Training.of(dataset)
         items, labels = training.items, training.labels
@@ -140,6 +165,7 @@ def split(
         is_training = parts == TRAIN
         items = clues.with_discreet_sites(items, labels, dataset)
         clues.warn_of_other_clues(items, labels, is_training)
+        _warn_of_lopsided_species(labels, is_training)
         form = clues.AudioForm.for_items(items)
         handout = _renamed(dataset, items, labels, own_groups[order], is_training, form.suffix)
         ids = handout.keys.index
@@ -154,6 +180,7 @@ def split(
         ):
             _write_handout(handout, partial, form)
             write_sample(handout, partial)
+            (partial / "README.md").write_text(_INSTRUCTIONS, encoding="utf-8")
             with open_table(partial_key, key) as table:
                 table.exact(answer_table(handout, truth, parts[~is_training]))
             partial_record.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
@@ -188,6 +215,20 @@ def _without_unknown(dataset: Dataset) -> Dataset:
     if not len(labels):
         raise MlspError(f"{dataset.path} has no wholly labelled recordings.")
     return replace(dataset, labels=labels, unsure={}, sample_weight=None, training_only=frozenset())
+
+
+def _warn_of_lopsided_species(labels: pd.DataFrame, is_training: np.ndarray) -> None:
+    is_taught, is_tested = (labels[rows].any() for rows in (is_training, ~is_training))
+    for is_lacking, part in (
+        (is_tested & ~is_taught, "training"),
+        (is_taught & ~is_tested, "test"),
+    ):
+        if is_lacking.any():
+            log.warning(
+                "No %s recording holds: %s. Mend a mistyped name, or add clips, and split again.",
+                part,
+                some(labels.columns[is_lacking]),
+            )
 
 
 def _own_groups(training: Training, group_by: GroupBy) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mlsp._plumbing.display import Shown
-from mlsp._plumbing.errors import MlspError
+from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike, visible_files
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp._plumbing.plugin_files import load_plugin_files
@@ -22,6 +22,7 @@ from mlsp.scoring.intervals import RESAMPLES, bootstrap_draws
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
 PUBLIC_SHARE = 1 / 3
+_CELLS_COMPARED, _COPY_CORRELATION = 20_000, 0.999
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -131,6 +132,14 @@ def leaderboard(
     entries = {name: frame.loc[order] for name, frame in zip(entries, frames, strict=True)}
     notes = [f"{is_public.sum()} recordings are public, and {(~is_public).sum()} private."]
     notes.append(f"Ranked by {ranked_by}.")
+    if not entries:
+        notes.append(f"No entry fits {Path(answers).name}. Are those the right answers?")
+    elif not public:
+        notes.append(
+            "Move is places gained from public to private. Wins is the share of random re-splits "
+            "in which an entry is first on the private part."
+        )
+    notes += [f"Nearly the same scores, scale aside: {some(names)}." for names in _alike(entries)]
     with workers(jobs):
         scores = [frame.to_numpy() for frame in entries.values()]
         table = rank_entries(
@@ -153,6 +162,19 @@ def leaderboard(
         [Path(answers), *(path for path in submission_files(folder) if _is_a_table(path))],
         ranked_by,
     )
+
+
+def _alike(entries: dict[str, pd.DataFrame]) -> list[list[str]]:
+    """Groups of entries of which one may be a copy of another, perhaps scaled or rounded."""
+    cells = [frame.to_numpy().ravel() for frame in entries.values()]
+    if len(cells) < 2:
+        return []
+    taken = np.random.default_rng(0).permutation(len(cells[0]))[:_CELLS_COMPARED]
+    with np.errstate(invalid="ignore", divide="ignore"):  # Equal scores correlate with nothing.
+        is_alike = np.corrcoef([own[taken] for own in cells]) > _COPY_CORRELATION
+    names = np.array(list(entries), object)
+    groups = dict.fromkeys(tuple(names[row]) for row in is_alike if row.sum() > 1)
+    return list(map(list, groups))
 
 
 def _is_a_table(path: Path) -> bool:

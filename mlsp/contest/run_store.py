@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import logging
+import os
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from mlsp._plumbing import cache
-from mlsp._plumbing.choices import RUNS_FOLDER
+from mlsp._plumbing.choices import RUNS_FOLDER, RUNS_VARIABLE
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, atomic, file_digest, write_text
 from mlsp.contest.records import Asked, record_of, record_text
@@ -99,15 +100,20 @@ class Run:
             raise MlspError(f"{self.folder / _ARRAYS} cannot be read: {error}.") from None
 
 
-def keep_run(result: CrossValidation, folder: PathLike = RUNS_FOLDER) -> int:
+def runs_folder(named: PathLike | None) -> Path:
+    """The same that the commands use."""
+    return Path(named or os.environ.get(RUNS_VARIABLE) or RUNS_FOLDER)
+
+
+def keep_run(result: CrossValidation, folder: PathLike | None = None) -> int:
     """Keep a cross-validation's record and out-of-fold predictions, as ``mlsp cv`` does.
 
     Parameters
     ----------
     result : CrossValidation
         What ``cross_validate`` returned.
-    folder : path
-        The folder of runs.
+    folder : path, optional
+        The folder of runs. By default, ``MLSP_RUNS``, or else ``mlsp-runs``.
 
     Returns
     -------
@@ -120,7 +126,7 @@ def keep_run(result: CrossValidation, folder: PathLike = RUNS_FOLDER) -> int:
     >>> mlsp.keep_run(mlsp.cross_validate(data, "frequency-order"))
     1
     """
-    return _write(result, Path(folder), None, None)
+    return _write(result, runs_folder(folder), None, None)
 
 
 def try_to_keep(

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mlsp._plumbing.choices import RUNS_FOLDER
 from mlsp._plumbing.errors import MlspError, some
 from mlsp._plumbing.files import PathLike
 from mlsp._plumbing.plugin_files import load_plugin_files
-from mlsp.contest.run_store import Run, read_runs, run_of_submission
+from mlsp.contest.run_store import Run, read_runs, run_of_submission, runs_folder
 from mlsp.scoring.evaluation import paired_table
 from mlsp.scoring.metrics.base import Metric, chosen_metric
 
@@ -21,7 +20,7 @@ log = logging.getLogger("mlsp")
 
 
 def runs(
-    folder: PathLike = RUNS_FOLDER,
+    folder: PathLike | None = None,
     *,
     metric: str | Metric | None = None,
     plugins: Iterable[PathLike] = (),
@@ -30,8 +29,8 @@ def runs(
 
     Parameters
     ----------
-    folder : path
-        The folder of runs.
+    folder : path, optional
+        The folder of runs. By default, ``MLSP_RUNS``, or else ``mlsp-runs``.
     metric : str or Metric, optional
         What to rank by. By default, that of the latest run on the same data.
     plugins : paths
@@ -52,7 +51,7 @@ def runs(
     0    1  frequency-order  micro_auc
     """
     load_plugin_files(plugins)
-    found = _some_runs(folder)
+    found = _some_runs(runs_folder(folder))
     splits = {digest: at for at, digest in enumerate(dict.fromkeys(r.summary.split for r in found))}
     rows = []
     for truth in dict.fromkeys(run.summary.truth for run in reversed(found)):
@@ -73,7 +72,7 @@ def runs(
 
 def compare_runs(
     names: Sequence[int | PathLike],
-    folder: PathLike = RUNS_FOLDER,
+    folder: PathLike | None = None,
     *,
     metric: str | Metric | None = None,
     plugins: Iterable[PathLike] = (),
@@ -84,8 +83,8 @@ def compare_runs(
     ----------
     names : sequence
         Two or more: each a run's number, or the submission that it wrote.
-    folder : path
-        The folder of runs.
+    folder : path, optional
+        The folder of runs. By default, ``MLSP_RUNS``, or else ``mlsp-runs``.
     metric : str or Metric, optional
         What to compare by. By default, the first run's.
     plugins : paths
@@ -112,11 +111,13 @@ def compare_runs(
     table.insert(0, "run", [run.number for run in chosen])
     table.insert(1, "recipe", [run.summary.recipe for run in chosen])
     table.insert(2, "metric", ranked_by.name)
+    table["features"] = [",".join(run.summary.features) for run in chosen]
     return table
 
 
-def comparable_runs(names: Sequence[int | PathLike], folder: PathLike) -> list[Run]:
+def comparable_runs(names: Sequence[int | PathLike], named: PathLike | None) -> list[Run]:
     """The runs with these numbers or submissions. They must be of the same labels."""
+    folder = runs_folder(named)
     kept = _some_runs(folder)
     chosen = [_named(str(name), kept, folder) for name in names]
     first = chosen[0].summary

@@ -17,6 +17,7 @@ from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.audio.likeness import sound_digest
 from mlsp.data.dataset import Dataset, Item
 from mlsp.data.layouts.base import DataFolder, WindowRule
+from mlsp.data.layouts.plain import Plain
 from mlsp.data.load import Data, read_dataset
 from mlsp.data.masks import read_mask
 from mlsp.data.negatives import lack_of_negatives
@@ -84,6 +85,8 @@ def check(
     else:
         folder = DataFolder(Path(data), problems, WindowRule(window, min_overlap))
         dataset = read_dataset(folder, layout)
+        if dataset is not None and dataset.layout == Plain.name and folder.path.is_dir():
+            _note_unlisted(dataset, folder)
     summary: dict[str, Any] = {}
     species = pd.DataFrame(columns=["species", "name", "recordings"])
     if dataset is not None:
@@ -103,6 +106,13 @@ def check(
     rows = [("error", message) for message in dict.fromkeys(problems.errors)]
     rows += [("warning", message) for message in dict.fromkeys(problems.warnings)]
     return Check(summary, species, pd.DataFrame(rows, columns=["severity", "message"]))
+
+
+def _note_unlisted(dataset: Dataset, folder: DataFolder) -> None:
+    listed = {item.clip.path.resolve() for item in dataset.items if item.clip and item.clip.path}
+    unlisted = [path for path in folder.audio if path.resolve() not in listed]
+    if unlisted and not folder.problems.errors:
+        folder.problems.warnings.append(f"In no row of the labels, so left out: {some(unlisted)}.")
 
 
 def _summary(dataset: Dataset, readable: list[Item]) -> dict[str, Any]:

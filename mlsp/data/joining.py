@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -15,11 +15,38 @@ from mlsp._plumbing.files import path_text
 from mlsp.data.dataset import Dataset, Item, label_fields
 from mlsp.data.events import Events
 from mlsp.data.label_set import LabelSet
-from mlsp.data.load import check_limits
+from mlsp.data.layouts.folders import top_folders
+from mlsp.data.load import Data, all_labelled_as, check_limits, folder_without_labels
 from mlsp.data.names import name_key
 from mlsp.scoring.splits import joined_groups
 
 log = logging.getLogger("mlsp")
+
+
+def load_together[Source: Data](
+    sources: Sequence[Source], load: Callable[[Source], Dataset]
+) -> list[Dataset]:
+    """A search's folder of examples counts too, if another source has the species of its name."""
+    datasets, unlabelled = {}, {}
+    for number, source in enumerate(sources):
+        try:
+            datasets[number] = load(source)
+        except MlspError as error:
+            if (folder := folder_without_labels(source)) is None:
+                raise
+            unlabelled[number] = folder, error
+    known = {
+        name_key(name)
+        for dataset in datasets.values()
+        for name in (*dataset.species, *dataset.species_names.values())
+    }
+    for number, (folder, refusal) in unlabelled.items():
+        is_flat = any(file.parent == folder.path for file in folder.audio)
+        names = [folder.path.resolve().name] if is_flat else top_folders(folder.path, folder.audio)
+        if len(names) > 1 or name_key(names[0]) not in known:
+            raise refusal
+        datasets[number] = all_labelled_as(folder, names)
+    return [datasets[number] for number in sorted(datasets)]
 
 
 def joined(datasets: Sequence[Dataset]) -> Dataset:
@@ -138,7 +165,7 @@ class _Rows:
         if before and (added := self.species[before:]):
             log.warning(
                 "%s has species that no earlier input names, so they are new: %s. If one is only "
-                "spelt otherwise, correct it.",
+                "spelt otherwise, give it that name too in the first input's species.csv.",
                 dataset.path,
                 some(added, 20),
             )

@@ -31,6 +31,7 @@ from mlsp.data.table import TABLE_SUFFIXES
 log = logging.getLogger("mlsp")
 
 Data = Dataset | PathLike
+_SPREADSHEETS = (".csv", ".tsv", ".xlsx")
 _SELDOM_A_SPECIES = re.compile(
     r"none|null|nan|n/?a|misc|rejected|raw|processed|.* spp?\.?|-.*", re.IGNORECASE
 )
@@ -88,9 +89,23 @@ def load_to_predict(data: Data, layout: str | None = None) -> Dataset:
     folder = DataFolder(Path(data), Problems(), WindowRule(), is_for_predicting=True)
     if layout or not folder.path.is_dir() or _recognised(folder) or not folder.audio:
         return _loaded(folder, layout)
+    return all_labelled_as(folder, None)
+
+
+def folder_without_labels(data: Data) -> DataFolder | None:
+    """The folder, if it has audio and is in no layout."""
+    if isinstance(data, Dataset):
+        return None
+    folder = DataFolder(Path(data), Problems(), WindowRule())
+    return folder if folder.path.is_dir() and folder.audio and not _recognised(folder) else None
+
+
+def all_labelled_as(folder: DataFolder, species: list[str] | None) -> Dataset:
+    """Every recording in a folder, with the same labels, or with None, hidden."""
     keys = file_keys([path_text(path.relative_to(folder.path)) for path in folder.audio])
     items = [Item(key, Clip(path)) for key, path in zip(keys.ids, folder.audio, strict=True)]
-    return Dataset(folder.path, Plain.name, items, label_frame([], [], []), keys.frame)
+    labels = label_frame(keys.ids, [species] * len(items), species or [])
+    return Dataset(folder.path, Plain.name, items, labels, keys.frame)
 
 
 def _loaded(folder: DataFolder, layout: str | None) -> Dataset:
@@ -180,6 +195,8 @@ def _detected(folder: DataFolder) -> Layout:
     hint = f" A folder named {some(parts)} is not a species." if parts else ""
     if len(top_folders(folder.path, folder.audio)) == 1 and not parts:
         hint = " For one species, put a folder named background beside its own."
+    if tables := sorted(p.name for p in folder.path.iterdir() if p.suffix.lower() in _SPREADSHEETS):
+        hint += f" If the labels are in {some(tables, 3)}, name that file in place of the folder."
     raise MlspError(
         f"{folder.path} holds no labels that mlsp knows. It looks for {', '.join(signs)}, or "
         f"{last_sign}.{hint}"
@@ -196,7 +213,7 @@ def _note_unknown(dataset: Dataset, problems: Problems) -> None:
     if odd and not dataset.species_names:
         problems.warnings.append(
             f"{dataset.path}: read as species, which may be wrong: {some(odd)}. For nothing "
-            "present write noise, and for a doubt, unknown."
+            "present write background, and for a doubt, unknown."
         )
     doubted = {name for labels in dataset.unsure.values() for name in labels.maybe}
     if never_sure := [name for name in doubted if not might_be(name, dataset.species)]:

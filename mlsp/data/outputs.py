@@ -177,7 +177,7 @@ def _check_replaceable(kind: Kind, path: Path, force: bool) -> None:
         raise _never_replaced(path, "a recording")
     if not force:
         raise MlspError(
-            f"{path} exists, and mlsp has no note of having written it so, as {kind.name}. "
+            f"{path} exists. It has been changed, or mlsp did not write it as {kind.name}. "
             "Choose another name, or replace it with --force."
         )
 

@@ -85,7 +85,13 @@ class Submission:
         if sum(is_numbered) == 1 and not all(map(str.isdecimal, named.scores.columns)):
             codes = other.codes or self.codes or class_codes(named.path)
             named_keys = set(map(name_key, named.scores.columns))
-            if not codes or (named_keys and named_keys.isdisjoint(map(name_key, codes.values()))):
+            if codes and named_keys and named_keys.isdisjoint(map(name_key, codes.values())):
+                raise MlspError(
+                    f"{self.path} and {other.path.name} seem to be of different contests. One has "
+                    f"{some(named.scores.columns, 3)}, and the species_list.txt of the other's "
+                    f"class numbers has {some(codes.values(), 3)}."
+                )
+            if not codes:
                 raise MlspError(
                     f"{self.path}: only one of it and {other.path.name} has class numbers for "
                     f"species. Put the data's species_list.txt beside {other.path.name}."

@@ -191,8 +191,10 @@ def read_table(
 
     rows, delimiter = read_rows(path, dialect_rank, guess_text)
     best = dialect_rank(rows[:_ROWS_ABOVE_HEADER])
+    if not rows:
+        raise MlspError(f"{path}: it is empty.")
     if not best[1]:
-        first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}" if rows else "It is empty"
+        first = f"Line {rows[0][0]} reads {some(rows[0][1], 5)[:100]!r}"
         names = " or ".join(any_of[:_NAMES_OFFERED])
         raise MlspError(f"{path}: no header with a column named {names}. {first}.")
     at = next(index for index, (_, cells) in enumerate(rows) if header_rank(cells) == best)

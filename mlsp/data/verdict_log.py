@@ -23,14 +23,15 @@ from mlsp.data.writing import without_apostrophe
 Answer = Literal["right", "wrong", "unsure", "undone"]
 _OWN_WORDS: tuple[Answer, ...] = ("right", "wrong", "unsure", "undone")
 _BY_MEANING: dict[bool | None, Answer] = {True: "right", False: "wrong", None: "unsure"}
-_TEXT_COLUMNS = ("instead", "reviewer", "time", "site", "queue", "audio")
+_TEXT_COLUMNS = ("instead", "reviewer", "time", "site", "queue", "audio", "common_name")
 NAMED_INSTEAD = "instead"  # In place of a queue, for a species that the reviewer named.
 
 
 class Verdict(NamedTuple):
     """One row. ``instead`` is the species that was heard in place of a wrong one.
 
-    ``audio`` is a digest by which the file is known if it moves, and ``source`` the file and line.
+    ``audio`` is a digest by which the file is known if it moves, and ``common_name`` what another
+    model may call the species. ``source`` is the file and line.
     """
 
     file: Path
@@ -48,6 +49,7 @@ class Verdict(NamedTuple):
     site: str = ""
     queue: str = ""
     audio: str = ""
+    common_name: str = ""
     source: str = ""
 
     def when(self) -> datetime.datetime | None:
@@ -145,8 +147,8 @@ def _by_time(verdicts: Iterable[Verdict]) -> list[Verdict]:
 def _named_instead(verdict: Verdict) -> list[Verdict]:
     if not (verdict.instead and verdict.verdict == "wrong"):
         return []
-    other = verdict._replace(species=tidy(verdict.instead), instead="", score=math.nan)
-    return [other._replace(verdict="right", queue=NAMED_INSTEAD)]
+    other = verdict._replace(species=tidy(verdict.instead), instead="", common_name="")
+    return [other._replace(verdict="right", queue=NAMED_INSTEAD, score=math.nan)]
 
 
 def _answer(table: Table, row: int, cell: str) -> Answer | None:

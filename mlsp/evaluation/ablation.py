@@ -15,6 +15,7 @@ from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.parallel import parallel_map, workers
+from mlsp._plumbing.plugin_files import classes_from
 from mlsp.data.dataset import Dataset
 from mlsp.data.load import Data, load_dataset
 from mlsp.data.outputs import RECIPE, check_outputs
@@ -22,7 +23,7 @@ from mlsp.evaluation.comparison import CHOSEN_ON_SAME_FOLDS, Bench, Trial
 from mlsp.evaluation.out_of_fold import each_fold
 from mlsp.recipes.files import RecipeLike, load_recipe, save_recipe
 from mlsp.recipes.recipe import Recipe
-from mlsp.recipes.resolve import Features, load_and_resolve, resolve_recipe
+from mlsp.recipes.resolve import Features, load_and_resolve, resolve_recipe, unused_plugins
 from mlsp.scoring.intervals import RESAMPLES
 from mlsp.scoring.metrics.base import Metric
 
@@ -239,11 +240,19 @@ def ablate(
             bench.table([row[:3] for row in rows], best),
             bench.per_species(rows[0].scores, left_out),
             subsets.costs(),
-            replace(best_recipe, description="The best subset found"),
+            replace(_without_idle_files(best_recipe), description="The best subset found"),
             dataset,
             {row.name: bench.frame(row.scores) for row in rows if row.kind in ("all", "alone")},
             bench.metric,
         )
+
+
+def _without_idle_files(recipe: Recipe) -> Recipe:
+    """A file stays if it also defines something else, such as the data's layout."""
+    idle = [
+        file for file, own in unused_plugins(recipe).items() if len(own) == len(classes_from(file))
+    ]
+    return replace(recipe, plugins=tuple(file for file in recipe.plugins if file not in idle))
 
 
 def compare_recipes(

@@ -103,6 +103,8 @@ def load_model(
             raise MlspError(f"{model} is a network itself, so give no --weights.")
         load_plugin_files(files)
         return load_network(model, names)
+    if not isinstance(model, Detector | bytes) and os.path.isdir(model):
+        raise MlspError(f"{model} is a folder with no network in it. Name the model first.")
     if names:
         raise MlspError("--names lists a network's classes. A trained model has its own.")
     if isinstance(model, Detector):

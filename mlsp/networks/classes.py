@@ -39,11 +39,11 @@ class Classes:
         return next((number for name in names for number in self.find_all(name)), None)
 
     def nearest(self, name: str) -> list[str]:
-        """A few names that hold this one, or are spelt much like it."""
+        """The names that hold this one, or are spelt much like it."""
         names = {_key(each): each for each in (*self.species, *self.common_names) if each}
         holding = [key for key in names if f" {_key(name)} " in f" {key} "]
         nearest = holding or difflib.get_close_matches(_key(name), names, cutoff=_LIKENESS)
-        return [names[key] for key in sorted(nearest, key=len)[:3]]
+        return [names[key] for key in sorted(nearest, key=len)]
 
     @functools.cached_property
     def scientific(self) -> Classes:

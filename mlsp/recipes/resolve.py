@@ -69,7 +69,8 @@ def resolve_recipe(
         raise MlspError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     holds = dataset.holds()
     chosen = _as_asked(holds, recipe, model, features, plugins, bool(weights))
-    _warn_of_unused_plugins(chosen)
+    for file, names in unused_plugins(chosen).items():
+        log.warning("The plugins of %s are not used. Name %s in --features.", file, some(names))
     sets = _with_network(chosen, weights) if weights else chosen.features
     sets = _available(_for_data(sets, dataset), holds)
     if chosen.features and not sets and not any(part.reads for part in chosen.model.walk()):
@@ -177,12 +178,14 @@ def _refuse_idle_settings(recipe: Recipe, features: dict[str, Plugin]) -> None:
         log.warning("grid_metric and grid_folds do nothing, as %s has no [grid].", recipe.name)
 
 
-def _warn_of_unused_plugins(recipe: Recipe) -> None:
+def unused_plugins(recipe: Recipe) -> dict[Path, list[str]]:
+    """The names in each of its files that has plugins, none of which it uses."""
     used = files_defining(recipe.parts())
-    for file in recipe.plugins:
-        names = [kind.name for kind in classes_from(file) if issubclass(kind, Plugin)]
-        if names and file.resolve() not in used:
-            log.warning("The plugins of %s are not used. Name %s in --features.", file, some(names))
+    names = {
+        file: [kind.name for kind in classes_from(file) if issubclass(kind, Plugin)]
+        for file in recipe.plugins
+    }
+    return {file: own for file, own in names.items() if own and file.resolve() not in used}
 
 
 def _plugin_files(recipe: Recipe) -> tuple[Path, ...]:
@@ -237,10 +240,12 @@ def _with_segmenter(recipe: Recipe, dataset: Dataset, holds: set[str]) -> Recipe
     needs = recipe.needs()
     for need, met_by in (("audio", {"audio"}), ("bags", {"audio", "bags"})):
         if need in needs and not holds & met_by:
+            tables = [f"table:{name}" for name in dataset.table_names]
             users = [key for key, plugin in recipe.features.items() if need in plugin.needs]
             raise MlspError(
                 f"{dataset.path} has no {' or '.join(sorted(met_by))}, which the recipe "
                 f"{recipe.name} needs for {some(users or [recipe.model.name])}."
+                + (f" Its own tables are these features: {some(tables)}." if tables else "")
             )
     if "bags" in needs and "audio" in holds and (recipe.segmenter or "bags" not in holds):
         segmenter = recipe.segmenter or DEFAULT_SEGMENTER

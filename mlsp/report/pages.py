@@ -85,7 +85,9 @@ def write_report(
     """
     if type(result) not in _COMMANDS:
         raise MlspError(f"There is no report of a {type(result).__name__}.")
-    kind = report_kind(_COMMANDS[type(result)])
+    # A page that is published must not be replaced unasked by one of private scores.
+    is_public = isinstance(result, Leaderboard) and "private" not in result.table
+    kind = report_kind(_COMMANDS[type(result)] + (" --public" if is_public else ""))
     check_outputs({kind: path}, result.inputs(), force=force)
     with workers(jobs), matplotlib.rc_context(STYLE):
         if isinstance(result, CrossValidation):
@@ -237,8 +239,7 @@ def _ablation(result: Ablation) -> Page:
 def _leaderboard(result: Leaderboard) -> Page:
     part = "private" if "private" in result.table else "public"
     top = result.table.head(_ENTRIES_DRAWN)
-    wins = "Wins is the share of random re-splits in which an entry is first on the private part."
-    sections = [Section("Ranking", wins if part == "private" else "", table=result.table)]
+    sections = [Section("Ranking", table=result.table)]
     if len(top):
         bounds = top[[part, f"{part}_low", f"{part}_high"]]
         spread = plots.intervals_figure(

@@ -19,7 +19,7 @@ from mlsp.scoring.metrics.auc import micro_auc
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d1600f", "#8793a0"
 _MOST_CURVES, _MOST_TICKS, _LONGEST_CAPTION = 8, 24, 48
-_MOST_FRAMES_DRAWN = 4_000
+_MOST_FRAMES_DRAWN, _USUAL_TOP_KHZ = 4_000, 12
 
 
 def roc_figure(truth: pd.DataFrame, predictions: dict[str, pd.DataFrame]) -> Figure:
@@ -109,17 +109,18 @@ def spread_figure(by_site: pd.Series, by_hour: pd.Series) -> Figure:
 
 def spectrogram_figure(clip: Clip, boxes: Sequence[Sequence[float]] = ()) -> Figure:
     """A small spectrogram. Boxes are start and end in the file's seconds, and low and high Hz."""
-    figure = Figure((4.2, 1.9))
-    axes, image = figure.subplots(), decibels(Spectrogram().of(clip))
-    if boxes:
-        image = with_less_noise(image)
+    figure = Figure((4.2, 2.4))
+    axes, image = figure.subplots(), with_less_noise(decibels(Spectrogram().of(clip)))
     *_, top_khz = _draw(axes, image, Spectrogram(), clip)
+    loudest_khz = top_khz * image.max(axis=1).argmax() / len(image)
     axes.set_autoscale_on(False)
     for start, end, low_hz, high_hz in boxes:
         size = end - start, (high_hz - low_hz) / 1000
         axes.add_patch(Rectangle((start, low_hz / 1000), *size, fill=False, color=ORANGE, lw=0.7))
     if boxes:
         axes.set_ylim(0, min(top_khz, 2 + 1.5 * max(box[3] for box in boxes) / 1000))
+    else:
+        axes.set_ylim(0, min(top_khz, max(_USUAL_TOP_KHZ, 1.5 * loudest_khz)))
     return figure
 
 

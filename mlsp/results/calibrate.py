@@ -72,11 +72,12 @@ class Calibration(Shown):
         return self.read
 
     def headline(self) -> str:
-        found = self.table["threshold"].notna().sum()
+        statuses = self.table["status"][self.table["threshold"].notna()]
+        rough = (statuses != CALIBRATED).sum()
         return (
-            f"{found:,} of {len(self.table):,} species have a threshold for a precision of "
-            f"{self.precision:g}."
-        )
+            f"{len(statuses):,} of {len(self.table):,} species have a threshold for a precision "
+            f"of {self.precision:g}."
+        ) + (f" For {rough:,} it is rough, so read its interval." if rough else "")
 
     def _shown(self) -> tuple[str, list[pd.DataFrame]]:
         return self.headline(), [self.table]
@@ -264,12 +265,12 @@ def _notes(reviewed: Reviewed, table: pd.DataFrame) -> list[str]:
         )
     if (table["status"] == TOO_RARE).any():
         notes.append(
-            "With too few detections, all that matter have a verdict. A surer threshold needs "
-            "more audio."
+            "Where there are too few detections, more verdicts would not help. For a surer "
+            "threshold, scan more audio."
         )
     if lacking := int(table["more"].sum()):
         notes.append(
-            f"For about {counted(lacking, 'more verdict')}, run: "
+            f"The column more asks for about {counted(lacking, 'more verdict')}. Run: "
             f"mlsp review {reviewed.detections.path} --queue sample"
         )
     return notes

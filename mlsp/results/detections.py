@@ -124,9 +124,10 @@ class Detections:
         known = self.record.thresholds if self.record else {}
         return np.array([known.get(name, np.inf) for name in self.species])
 
-    def code_of(self, name: str) -> str:
-        """What the table calls a species that goes by its common name. Any other is unchanged."""
-        return self._codes_by_name.get(name_key(name), name)
+    def code_of(self, name: str, common_name: str = "") -> str:
+        """What the table calls a species of either name. Any other keeps its own."""
+        codes = self._codes_by_name
+        return codes.get(name_key(name)) or codes.get(name_key(common_name), name)
 
     def number_of_species(self, name: str) -> int:
         """By its name or its common name."""
@@ -177,7 +178,8 @@ class Detections:
 
     @cached_property
     def _codes_by_name(self) -> dict[str, str]:
-        return SpeciesList(dict.fromkeys(self.species, "") | self.names).codes_by_key()
+        species = [*self.species, *(self.record.thresholds if self.record else ())]
+        return SpeciesList(dict.fromkeys(species, "") | self.names).codes_by_key()
 
     @cached_property
     def _files_by_name(self) -> dict[str, list[int]]:

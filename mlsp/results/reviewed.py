@@ -85,7 +85,8 @@ class Reviewed:
             if file is None or verdict.channel != self.detections.channel:
                 continue
             history = self._history[file]
-            species, instead = map(self.detections.code_of, (verdict.species, verdict.instead))
+            species = self.detections.code_of(verdict.species, verdict.common_name)
+            instead = self.detections.code_of(verdict.instead)
             path = history[0].file if history else verdict.file
             history.append(verdict._replace(file=path, species=species, instead=instead))
             changed.add(file)

@@ -106,14 +106,14 @@ def summarize(
     else:
         rows, tables, histories = _placed_without_effort(found, rows), {}, {}
         effort_notes = [
-            f"{found.path} has no effort in a record beside it ({found.record_path.name}), so "
-            "there are no histories or rates. mlsp scan writes one with its table."
+            f"There are no histories or rates, as {found.path} has no effort. Only mlsp scan "
+            f"records that, in {found.record_path.name} beside its table."
         ]
     tables = {"species-lists": _lists(rows), "confirmed": _confirmed(found, rows), **tables}
     tables["thresholds"] = _thresholds(reviewed, rules, rows)
     _add_common_names(tables, found)
     read = [*found.inputs(), *paths, *([calibrated.path] if calibrated else [])]
-    notes = [*on_counting(rows, rules, calibrated), *effort_notes]
+    notes = [*on_counting(rows, rules, calibrated, found.names), *effort_notes]
     summary = Summary(tables, histories, notes, read)
     if output is not None:
         summary.write(output, force=force)

@@ -15,7 +15,7 @@ from mlsp.results.rules import UNCALIBRATED, UNREACHED
 
 
 def on_counting(
-    rows: pd.DataFrame, rules: pd.DataFrame, calibrated: Thresholds | None
+    rows: pd.DataFrame, rules: pd.DataFrame, calibrated: Thresholds | None, names: dict[str, str]
 ) -> Iterator[str]:
     """How much was confirmed, and why the rest counts."""
     heard, unheard = rows[rows["by_ear"]], rows[~rows["by_ear"]]
@@ -26,15 +26,16 @@ def on_counting(
         f"ear{listeners}: {len(heard):,}, of {heard['species'].nunique():,} species. What was "
         "marked wrong or unsure does not count."
     )
+    is_guessed = (rules["set_by"] == UNCALIBRATED) & rules["species"].isin(unheard["species"])
     if len(unheard):
-        source = f" in {calibrated.path}" if calibrated else ""
+        source = f" in {calibrated.path}" if calibrated and not is_guessed.any() else ""
         yield f"Nobody has listened to the other {len(unheard):,}, which reach thresholds{source}."
     elif np.isinf(rules["threshold"]).all():
         yield "Only what was confirmed counts."
-    is_guessed = (rules["set_by"] == UNCALIBRATED) & rules["species"].isin(unheard["species"])
+    species = rules["species"].map(lambda code: names.get(code, code))
     if is_guessed.any():
-        yield f"Not calibrated, so of unknown precision: {some(rules['species'][is_guessed])}."
-    if len(unreached := rules["species"][rules["set_by"] == UNREACHED]):
+        yield f"Not calibrated, so of unknown precision: {some(species[is_guessed])}."
+    if len(unreached := species[rules["set_by"] == UNREACHED]):
         yield f"Not surveyed, as no score is precise enough: {some(unreached)}."
 
 
@@ -47,7 +48,10 @@ def on_effort(record: ScanRecord, effort: Effort, sunrise: pd.DataFrame) -> Iter
         f"{record.window:.3g} s, one every {record.hop:.3g} s. {record.method}"
     ).strip()
     if strangers := sorted(set(effort.found["species"]) - set(effort.species)):
-        yield f"Only in the lists, as the scan has no species of these names: {some(strangers)}."
+        yield (
+            "Confirmed by ear, but not sought by this scan, so they have no rates or histories: "
+            f"{some(strangers)}."
+        )
     if effort.outside:
         amount = counted(effort.outside, "detection")
         yield f"Left out, as in second copies or outside a deployment: {amount}."
@@ -58,6 +62,6 @@ def on_effort(record: ScanRecord, effort: Effort, sunrise: pd.DataFrame) -> Iter
         )
     if (is_unplaced := sunrise.isna().any(axis=1) & slots["date"].notna()).any():
         yield (
-            f"No sunrise is known for {some(slots['site'][is_unplaced].unique())}. It needs a "
-            "position and a time zone, from the scan's deployment table, and a sun that rises."
+            f"No sunrise is known for {some(slots['site'][is_unplaced].unique())}. It needs a sun "
+            "that rises, and a position and a time zone, which scan --deployments can give."
         )

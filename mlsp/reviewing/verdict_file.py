@@ -55,7 +55,8 @@ class VerdictFile:
             raise MlspError(f"Cannot write {self.path}: {error.strerror or error}.") from error
 
     def _follow(self, table: Table) -> None:
-        if lacking := [name for name in LOG_COLUMNS if table.find(name) is None]:
+        needed = (name for name in LOG_COLUMNS if name != "common_name")
+        if lacking := [name for name in needed if table.find(name) is None]:
             raise MlspError(
                 f"Cannot add verdicts to {self.path}, which has no column named {some(lacking, 3)}."
                 f" Name a new file first: --verdicts new.csv --verdicts {self.path}"

@@ -82,7 +82,8 @@ class Narrowing:
         if not isinstance(self.model, NetworkModel):
             return ""
         is_ranged = self.uses_range and self._check_positions(files)
-        sought = int(functools.reduce(np.logical_or, map(self.wanted, files)).sum())
+        placed = [file for file in files if not is_ranged or self._position(file)]
+        sought = int(functools.reduce(np.logical_or, map(self.wanted, placed)).sum())
         if not sought:
             raise MlspError(
                 "None of the species is in range. Check the position, whose longitude is negative "
@@ -95,6 +96,8 @@ class Narrowing:
             )
             day = f" on {self.given.day:%Y-%m-%d}" if self.given.day else ""
             line += f", by a range score of {self._least():g} at {place}{day}"
+            if len(placed) < len(files):
+                line += ". Files with no position are not narrowed"
             self._warn_of_listed_strays(files)
         elif self.ranges and self.uses_range:
             line += (

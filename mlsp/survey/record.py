@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
 
 from mlsp._plumbing import cache
+from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import path_from, path_text, record_path
 from mlsp.data.outputs import SCAN_RECORD, check_outputs, replacing
-from mlsp.data.scan_record import ScannedFile, ScanRecord, Slot
+from mlsp.data.scan_record import ScanFacts, ScannedFile, ScanRecord, Slot
 from mlsp.data.text import read_text
 from mlsp.inference.events import EventScorer
 from mlsp.inference.plan import Listening
@@ -31,10 +33,10 @@ def record_of(
     """``reader`` has been through all the files."""
     tally, listening = reader.tally, files[0].listening
     surveys: dict[bytes, int] = {}
-    scanned, effort = [], []
+    scanned, effort, position = [], [], reader.narrowing.given.position or (None, None)
     for number, file in enumerate(files):
         survey = surveys.setdefault(reader.surveyed(file).tobytes(), len(surveys))
-        latitude, longitude = (file.deployment and file.deployment.position) or (None, None)
+        latitude, longitude = (file.deployment and file.deployment.position) or position
         site = file.site or ""
         scanned.append(
             ScannedFile(
@@ -83,6 +85,13 @@ def check_record_writable(table: Path, inputs: list[Path], *, force: bool) -> No
     """An earlier scan's record may always be replaced, as it is no use without its table."""
     path = record_path(table)
     check_outputs({SCAN_RECORD: path}, inputs, force=force or _is_a_scans(path))
+
+
+def earlier_model(table: Path) -> str | None:
+    """The name of what made the table that is there now, if its record says."""
+    with contextlib.suppress(MlspError):
+        return ScanFacts.read(record_path(table)).model if table.is_file() else None
+    return None
 
 
 def _is_a_scans(path: Path) -> bool:

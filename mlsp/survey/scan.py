@@ -39,7 +39,13 @@ from mlsp.survey.findings import (
 )
 from mlsp.survey.narrowing import Narrowing, Range
 from mlsp.survey.outputs import TABLE_FORMAT, Output
-from mlsp.survey.record import check_record_writable, record_of, scores_digest, write_record
+from mlsp.survey.record import (
+    check_record_writable,
+    earlier_model,
+    record_of,
+    scores_digest,
+    write_record,
+)
 from mlsp.survey.species_list import SpeciesChoice, species_file
 from mlsp.survey.whereabouts import Whereabouts, deployment_tables, open_survey
 
@@ -202,7 +208,10 @@ def scan(
     wanted.check(inputs)
     whereabouts = Whereabouts.of(site, site_from, detector.sites, tables, timezone)
     files, skipped = open_survey(found, listening, whereabouts)
-    title = detector.name if isinstance(model, Detector) else path_text(Path(model).name)
+    is_unnamed = isinstance(model, Detector) or isinstance(detector, NetworkModel)
+    title = detector.name if is_unnamed else path_text(Path(str(model)).name)
+    if destination and (earlier := earlier_model(destination.path)) not in (None, title):
+        log.warning("When it ends, this scan will replace that of %s in %s.", earlier, output)
     method = _method(detector, narrowing.announce(files), wanted)
     with workers(jobs):
         survey = _Survey(files, found.base, skipped, inputs, title, method)

@@ -22,7 +22,7 @@ SpeciesChoice = PathLike | Iterable[str]
 _HEADER_WORDS = ("species", "name", "label", "code", "taxon", "list")
 # As in "1. Song Thrush", "Song Thrush (Turdus philomelos)" and "Song Thrush - Turdus philomelos".
 _BETWEEN_NAMES = re.compile(r"^(?:\d+[.)]|[-*\u2022]) |[()]| [-\u2013\u2014] ")
-_MOST_NAMED = 20
+_MOST_NAMED, _MOST_HINTS = 20, 3
 
 
 def species_file(species: SpeciesChoice | None) -> Path | None:
@@ -79,6 +79,8 @@ def _named_in(cells: list[str], classes: Classes) -> list[int]:
 
 def _with_hint(line: str, cells: list[str], classes: Classes) -> str:
     nearest = classes.nearest(cells[0]) if cells else []
-    notes = [line, f"perhaps {' or '.join(nearest)}" if nearest else ""]
+    few = " or ".join(nearest) if len(nearest) <= _MOST_HINTS else ""
+    hint = few or f"one of {len(nearest)} such as {some(nearest[:1])}"
+    notes = [line, f"perhaps {hint}" if nearest else ""]
     note = "; ".join(filter(None, notes))
     return ", ".join(cells) + (note and f" ({note})")

@@ -15,7 +15,7 @@ from mlsp._plumbing.errors import MlspError
 from mlsp._plumbing.files import PathLike, path_list
 from mlsp._plumbing.parallel import workers
 from mlsp.data.dataset import Dataset
-from mlsp.data.joining import joined
+from mlsp.data.joining import joined, load_together
 from mlsp.data.load import Data, layout_of, load_dataset
 from mlsp.data.negatives import lack_of_negatives, species_without_negatives
 from mlsp.data.noted_examples import note_examples
@@ -62,7 +62,8 @@ def train(
     ----------
     data : path or Dataset, or a list of them
         Data folders in any layout, and files of verdicts. A verdict speaks only for its own
-        species, and corrects a label of the same audio.
+        species, and corrects a label of the same audio. A search's folder of examples may go
+        with its verdicts.
     output : path, optional
         Where to save it. A scikit-learn model cannot be saved, and lasts only as long as the
         result.
@@ -109,7 +110,8 @@ def train(
     if not sources:
         raise MlspError("Name the labels to train on.")
     layouts = plugin_files_of(recipe, plugins)
-    dataset = joined([with_audio(load_dataset(source, plugins=layouts)) for source in sources])
+    loaded = load_together(sources, lambda source: load_dataset(source, plugins=layouts))
+    dataset = joined([with_audio(each) for each in loaded])
     # A scan has only audio, so the model must make its own bags.
     dataset = replace(dataset, items=[replace(item, bag=None) for item in dataset.items])
     resolved = resolve_recipe(

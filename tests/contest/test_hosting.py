@@ -6,7 +6,7 @@ import pytest
 import soundfile
 
 import mlsp
-from helpers import song
+from helpers import song, write
 
 
 def test_a_split_can_be_entered_and_scored(plain, tmp_path):
@@ -81,3 +81,13 @@ def test_the_working_directory_can_be_the_handout(plain, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "here")
     mlsp.split(plain, ".")
     assert len(mlsp.load_dataset(".").items) == 36
+
+
+def test_a_split_names_a_mistyped_species_and_stays_out_of_the_folders(tmp_path, caplog):
+    for number, name in enumerate(["Wren", "background"] * 4 + ["Wern"]):
+        write(tmp_path / f"clips/{name}/{number}.wav", song([], number))
+    with pytest.raises(mlsp.MlspError, match="would be read as part of it"):
+        mlsp.split(tmp_path / "clips", tmp_path / "clips/handout")
+    contest = mlsp.split(tmp_path / "clips", tmp_path / "handout")
+    assert "recording holds: Wern." in caplog.text
+    assert "sample_submission.csv" in (contest.folder / "README.md").read_text()

@@ -87,3 +87,25 @@ def test_the_demo(tmp_path, cli, monkeypatch):
     assert "synthetic" in board["notes"][-1]
     assert cli("demo", "--out", tmp_path / "d", "--recordings", 40, "--json").json() == board
     assert "not an empty folder" in cli("demo", "--out", tmp_path / "d").err
+
+
+def test_a_scaled_copy_is_pointed_out(entries):
+    folder = entries[0]
+    (pd.read_csv(folder / "steady.csv", index_col=0) / 2).to_csv(folder / "copy.csv")
+    notes = mlsp.leaderboard(folder, folder / "answers.csv", resamples=20).notes
+    assert [note for note in notes if "same" in note] == [
+        "Nearly the same scores, scale aside: copy.csv, steady.csv."
+    ]
+
+
+def test_private_scores_do_not_replace_the_published_page(entries, tmp_path_factory):
+    folder, page = entries[0], tmp_path_factory.mktemp("site") / "board.html"
+    public, private = (
+        mlsp.leaderboard(folder, folder / "answers.csv", public=public, resamples=20)
+        for public in (True, False)
+    )
+    mlsp.write_report(public, page)
+    mlsp.write_report(public, page)
+    with pytest.raises(mlsp.MlspError, match="--force"):
+        mlsp.write_report(private, page)
+    assert "private rank" not in page.read_text()

@@ -112,3 +112,9 @@ def test_limits_give_the_way_out(load, monkeypatch, limit, way_out):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(mlsp.MlspError, match=f"past the limit.*{way_out}"):
         load("file,labels\na.wav,wren\nb.wav,jay\n")
+
+
+def test_check_names_audio_that_no_row_has(own_plain):
+    write(own_plain / "audio/forgotten.wav", song([]))
+    messages = mlsp.check(own_plain).problems["message"]
+    assert messages.str.contains("In no row.*forgotten.wav").sum() == 1

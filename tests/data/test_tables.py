@@ -173,7 +173,7 @@ def test_whatever_a_csv_writer_quotes_comes_back(tmp_path, seed):
         ("id,x\na,0,5\n", r"line 2: 3 cells under a header of 2"),
         ('id,x\n"a,0.5\nb,0.5\n', r"line 2: a quote is opened and never closed"),
         ("name\na\n", r"no header with a column named id"),
-        ("", r"It is empty"),
+        ("", r"it is empty"),
     ],
 )
 def test_doubtful_files_name_the_line_and_cause(tmp_path, text, message):

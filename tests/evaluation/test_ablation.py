@@ -46,3 +46,15 @@ def test_whole_recipes(plain, cli):
         True,
         "best",
     )
+
+
+def test_the_best_recipe_names_no_file_that_it_does_not_need(plain, tmp_path):
+    (tmp_path / "flat.py").write_text(
+        "import mlsp\nclass Flat(mlsp.Plugin):\n    name = 'flat'\n"
+        "    def columns(self): return ['flat']\n    def measure(self, clip): return [0.0]\n"
+    )
+    options = {"model": "logistic", "folds": 2, "repeats": 1, "resamples": 20}
+    best = mlsp.ablate(
+        plain, features="texture,flat", plugins=[tmp_path / "flat.py"], **options
+    ).best
+    assert (list(best.features), best.plugins) == (["texture"], ())

@@ -48,6 +48,7 @@ def test_it_is_described(name):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_its_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLSP_RUNS")
     if name == "demo":  # With its own segmenter it takes a minute, and .ci/installed runs that.
         monkeypatch.setattr(resolve, "DEFAULT_SEGMENTER", MedianClipping())
     names = {"mlsp": mlsp, "np": np, "pd": pd, "Path": Path, "__name__": "__main__"}
@@ -60,6 +61,7 @@ def test_its_example_runs(name, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", ["python.md", "extending.md", "encoder.md"])
 def test_the_manuals_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLSP_RUNS")
     text = (ROOT / "docs" / page).read_text("utf-8")
     blocks = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert blocks

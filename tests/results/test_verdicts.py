@@ -9,7 +9,7 @@ import soundfile
 
 import mlsp
 from helpers import states, tape, write
-from mlsp.data.joining import joined
+from mlsp.data.joining import joined, load_together
 from mlsp.results.detections import Detections
 from reviewed_tables import outcomes, said, write_found, write_log
 
@@ -195,3 +195,25 @@ def test_search_takes_the_log(season, tmp_path):
     found = mlsp.search(example, season, verdicts=write_log(tmp_path / "v.csv", log), window=5)
     scores = found.matches.set_index("start")["score"]
     assert scores[0] == 0 < scores[5]
+
+
+def test_verdicts_on_a_network_s_names_hold_for_a_model_s(season, tmp_path):
+    rows = [("a.wav", 5, "Troglodytes troglodytes", "right")]
+    log = write_log(tmp_path / "v.csv", rows, common_name="wren")
+    assert outcomes(write_found("f.csv", WRENS), log) == ".R."
+    (tmp_path / "labels.csv").write_text("file,start,end,labels\na.wav,0,5,Wren\na.wav,10,15,\n")
+    both = joined([mlsp.load_dataset(tmp_path / "labels.csv"), mlsp.load_dataset(log)])
+    assert (both.species, list(states(both).values())) == (["Wren"], ["+", "-", "+"])
+
+
+@pytest.mark.parametrize("named", ["examples/Low", "examples"])
+def test_a_search_s_examples_go_with_its_verdicts(season, tmp_path, named):
+    write(tmp_path / "examples/Low/1.wav", tape([["low"]]))
+    log = write_log(
+        tmp_path / "v.csv", [("a.wav", 0, "low", "right"), ("a.wav", 5, "low", "wrong")]
+    )
+    both = joined(load_together([tmp_path / named, log], mlsp.load_dataset))
+    assert (both.species, list(states(both).values())) == (["Low"], ["+", "+", "-"])
+    write(tmp_path / "season/1.wav", tape([[]]))
+    with pytest.raises(mlsp.MlspError, match="season holds no labels"):
+        load_together([tmp_path / "season", log], mlsp.load_dataset)

@@ -70,6 +70,7 @@ def dataset_of_verdicts(table: Table, rule: WindowRule) -> Dataset:
         items,
         labels_table,
         keys.frame,
+        {spelt[name_key(v.species)]: v.common_name for v, _ in said if v.common_name},
         groups=pd.Series(files, keys.ids),
         read_from=[table.path],
         unsure=unsure,
