@@ -1,6 +1,6 @@
 """The recipes of 2013 and an ablation, against release 0.1.0 on the same machine and libraries.
 
-Name recipes, or ablate, to run only those. It needs a clone with its history.
+Name recipes, or ablate, to run only those. It needs a clone with its history, and chardet.
 """
 
 import io
