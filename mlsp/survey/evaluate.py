@@ -91,8 +91,8 @@ def evaluate(
     model : model, path or str
         What ``train`` returned or saved, or a pretrained network, such as ``"birdnet"``.
     data : path or Dataset
-        A data folder in any layout, or a file of verdicts. Of verdicts, those on audio that the
-        model trained on are left out.
+        A data folder in any layout, or a file of verdicts. Audio that the model trained on is
+        left out, unless a folder has no other.
     against : model, path or str, optional
         An older model to compare with, on the species that both know and the audio that neither
         trained on.
@@ -159,17 +159,15 @@ def _truth(
             truth = _where_surveyed(model, truth, items)
             with workers(jobs):
                 is_heard |= was_heard(model, [item.audio for item in items])
-    if is_heard.any() and len(models) == 1 and not dataset.is_of_verdicts:
-        log.warning(
-            "The model was trained on %d of these recordings, which flatters it.", is_heard.sum()
-        )
+    if is_heard.all() and len(models) == 1 and not dataset.is_of_verdicts:
+        log.warning("The model was trained on all of these recordings, which flatters it.")
     elif is_heard.all():
         raise MlspError(
             f"{dataset.path}: all of this audio was trained on, so none can test a model. "
             "Scan with the newest model, and review a sample of what it finds."
         )
     elif is_heard.any():
-        log.info("Left out, as trained on: %d of %d recordings.", is_heard.sum(), len(truth))
+        log.warning("Left out, as trained on: %d of %d recordings.", is_heard.sum(), len(truth))
         truth = truth[~is_heard]
     return truth.astype(bool) if truth.notna().all(axis=None) else truth
 

@@ -217,3 +217,11 @@ def test_a_search_s_examples_go_with_its_verdicts(season, tmp_path, named):
     write(tmp_path / "season/1.wav", tape([[]]))
     with pytest.raises(mlsp.MlspError, match="season holds no labels"):
         load_together([tmp_path / "season", log], mlsp.load_dataset)
+
+
+def test_evaluate_leaves_out_the_clips_of_a_folder_that_were_trained_on(model, own_plain):
+    write(own_plain / "new.wav", tape([["low"]]))
+    labels = own_plain / "labels.csv"
+    labels.write_text(labels.read_text() + "new.wav,low,S0\n")
+    shutil.rmtree(own_plain / "tables")
+    assert list(mlsp.evaluate(model, own_plain).truth.index) == ["new.wav"]
