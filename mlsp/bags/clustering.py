@@ -12,6 +12,8 @@ _MOST_POINTS = 50_000
 
 def k_means(points: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     """Centres from a k-means++ start: fewer than asked if there are fewer distinct points."""
+    if clusters == 1:  # A rare species' usual lot, for which the library takes far longer.
+        return points.mean(axis=0, keepdims=True)
     from sklearn.cluster import KMeans
 
     distinct = np.unique(points, axis=0)

@@ -45,14 +45,13 @@ class Segmenter(Component):
 
     def regions(self, clip: Clip) -> np.ndarray:
         """An image with 0 for background and each 8-connected segment's number from 1."""
-        return cv2.connectedComponents(self._remembered_mask(clip))[1]
+        return self._components(clip)[0]
 
     def boxes(self, clip: Clip) -> np.ndarray:
         """Each segment's first and last frame, and lowest and highest row: (segments, 4)."""
 
         def compute() -> np.ndarray:
-            stats = cv2.connectedComponentsWithStats(self._remembered_mask(clip))[2]
-            left, top, width, height = stats[1:, :4].T
+            left, top, width, height = self._components(clip)[1][1:, :4].T
             return np.stack([left, left + width - 1, top, top + height - 1], axis=1)
 
         return memo.remember(clip, f"boxes {self.key()}", compute)
@@ -73,6 +72,14 @@ class Segmenter(Component):
         """Write the fitted segmenter, for recipes and for ``mlsp segment --segmenter``."""
         with replacing(SEGMENTER, path, force=force) as partial:
             partial.write_bytes(state.dumps("segmenter", {}, self))
+
+    def _components(self, clip: Clip) -> tuple[np.ndarray, np.ndarray]:
+        """The regions, and OpenCV's statistics of each."""
+
+        def compute() -> tuple[np.ndarray, np.ndarray]:
+            return cv2.connectedComponentsWithStats(self._remembered_mask(clip))[1:3]
+
+        return memo.briefly(clip, f"components {self.key()}", compute)
 
     def _remembered_mask(self, clip: Clip) -> np.ndarray:
         rows = len(self.spectrogram.frequencies(clip.rate))
