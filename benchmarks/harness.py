@@ -1,6 +1,7 @@
 """What the benchmarks share: the data, scratch folders, timing and Markdown tables."""
 
 import contextlib
+import itertools
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from typing import Any, NamedTuple
 import psutil
 
 from mlsp._plumbing import cache
+
+_TURNS_BETWEEN_SEARCHES = 20  # Looking for children would otherwise take a tenth of a core.
 
 
 class Run(NamedTuple):
@@ -60,9 +63,11 @@ def python(*arguments: object) -> Run:
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors)
-        while process.poll() is None:
+        family = [process]
+        for turn in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
             with contextlib.suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
+                if turn % _TURNS_BETWEEN_SEARCHES == 0:
+                    family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             with contextlib.suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 process.wait(0.05)

@@ -15,11 +15,12 @@ from mlsp._plumbing.parallel import workers
 from mlsp.bags.supervised import ContestPixelForest, PixelForest
 from mlsp.contest.leaderboard import rank_entries
 from mlsp.data.masks import BIRD, read_mask, read_mask_folder
+from mlsp.plugin.inputs import FeatureSet, Inputs
 from mlsp.plugin.recording import Recording
 from mlsp.scoring.intervals import bootstrap_draws, interval
 
 
-def compare(work: str, ours: float, peer: str, theirs: float, unit: str, gap: float) -> None:
+def compare(work: str, ours: float, peer: str, theirs: float, unit: str, gap: float | None) -> None:
     """Print one comparison."""
     row(
         work,
@@ -27,7 +28,7 @@ def compare(work: str, ours: float, peer: str, theirs: float, unit: str, gap: fl
         peer,
         f"{theirs:,.4g} {unit}",
         f"{theirs / ours:.1f}",
-        f"{gap:.0e}",
+        "" if gap is None else f"{gap:.0e}",
     )
 
 
@@ -62,6 +63,26 @@ def matching(name: str, plugin: mlsp.Plugin) -> None:
         theirs, expected = timed(function, 2)
         gap = np.abs(scores[tuple(pairs[: len(expected)].T)] - expected).max()
         compare(name, 1e6 * seconds / scores.size, peer, 1e6 * theirs / len(expected), "µs", gap)
+
+    def alone(band: np.ndarray, patch: np.ndarray) -> np.ndarray:
+        return mlsp.TemplateBank([patch], [0], image_rows=len(band), shift=len(band)).match([band])
+
+    each = timed(lambda: [alone(*cut) for cut in cuts[:200]], 2)[0] / 200
+    theirs = timed(peers["cv2.matchTemplate"])[0] / len(cuts)
+    compare("One of those alone", 1e6 * each, "cv2.matchTemplate", 1e6 * theirs, "µs", None)
+
+
+def growing() -> None:
+    """A forest for one species of nips4b."""
+    dataset = mlsp.load_dataset(real("nips4b"))
+    rows = mlsp.feature_matrix(dataset, features="ssd").loc[dataset.labels.index].to_numpy()
+    labels = dataset.labels[[dataset.labels.sum().idxmax()]].to_numpy()
+    inputs = Inputs(
+        {"ssd": FeatureSet(rows, None)}, [Recording(key) for key in dataset.labels.index], 0
+    )
+    ours = timed(lambda: mlsp.Model.build("random-forest").fit(inputs, labels), 3)[0]
+    theirs = timed(lambda: RandomForestClassifier(200).fit(rows, labels[:, 0]), 3)[0]
+    compare("Growing 200 trees", ours, "scikit-learn", theirs, "s", None)
 
 
 def pixels(segmenter: PixelForest) -> None:
@@ -137,6 +158,7 @@ if __name__ == "__main__":
         matching("A match, default templates", mlsp.Plugin.build("templates"))
         full = {"name": "segment-templates", "shrink": 1, "shift": 4, "budget": 600}
         matching("A match, full-resolution segments", mlsp.Plugin.build(full))
+        growing()
         pixels(PixelForest())
         pixels(ContestPixelForest())
         distances()
