@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -77,6 +78,9 @@ def test_the_cache_is_bounded_and_spares_other_files(empty_cache, monkeypatch):
     (empty_cache / "notes.txt").write_text("mine")
     for number in range(100):
         cache.put(str(number), np.zeros(1000))
+    assert 200_000 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 800_000
+    monkeypatch.setattr(cache, "_started", time.time() + 1)  # A later run.
+    cache.put("later", np.zeros(4000))
     assert 50_000 < sum(path.stat().st_size for path in empty_cache.iterdir()) <= 200_000
     assert (empty_cache / "notes.txt").exists()
 

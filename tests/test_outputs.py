@@ -72,7 +72,7 @@ def test_audio_and_labels_are_never_replaced(run, cli, tmp_path, name):
 
 @pytest.mark.parametrize("suffix", [".tsv", ".csv.gz", ".tsv.gz", ".zip"])
 def test_a_suffix_is_honoured(run, suffix):
-    for command in ("scan m a.wav", "submit data"):
+    for command in ("scan m a.wav", "submit data --no-cv"):
         names = f"{command[:4]}-plain.csv", command[:4] + suffix
         assert [run(f"{command} -o {name}").status for name in names] == [0, 0]
         found = pd.read_csv(names[1], sep="\t" if "tsv" in suffix else ",")

@@ -1,7 +1,7 @@
 """A cache of arrays, in memory and on disk.
 
-Keys are digests of content, parameters and the code that computed the value. Disk entries are
-written atomically and carry a checksum. An entry that cannot be read or written is a miss.
+Keys are digests of content, parameters and the code that computed the value. Disk entries carry a
+checksum, so one that is damaged or half written is a miss, as is one that cannot be written.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import hashlib
 import io
 import os
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -21,12 +22,11 @@ import cv2
 import numpy as np
 import platformdirs
 
-from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import write_bytes
-
 MEMORY_BYTES = 900 * 2**20
 DISK_BYTES = 4 * 2**30
 _DISK_BLOCK = 4096
+# Folds go round the same entries, so a run that pushed out its own would never find one again.
+_TIMES_AS_MUCH_IN_USE = 4
 _CHECKSUM_BYTES = 4
 _LARGEST_PASSING_ENTRY = 2**15  # Larger ones that are not for the disk are not worth sending.
 
@@ -36,7 +36,7 @@ _lock = threading.Lock()
 _memory: cachetools.LRUCache[str, np.ndarray] = cachetools.LRUCache(
     MEMORY_BYTES, getsizeof=lambda value: value.nbytes + 300
 )
-_bytes_until_pruning = 0
+_bytes_until_pruning, _started = 0, time.time()
 _gathered: ContextVar[Entries | None] = ContextVar("gathered", default=None)
 
 
@@ -113,13 +113,13 @@ def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
         return
     payload = io.BytesIO()
     np.save(payload, value, allow_pickle=False)
-    with contextlib.suppress(MlspError):
-        write_bytes(_path(key), sealed(key, payload.getvalue()), durable=False)
+    with contextlib.suppress(OSError):
+        _write_entry(_path(key), sealed(key, payload.getvalue()))
     with _lock:
         _bytes_until_pruning -= value.nbytes + _DISK_BLOCK
         if _bytes_until_pruning < 0:
             _bytes_until_pruning = DISK_BYTES // 10
-            _prune(DISK_BYTES - _bytes_until_pruning)
+            _prune(room=_bytes_until_pruning)
 
 
 @contextlib.contextmanager
@@ -170,6 +170,14 @@ def _read_entry(path: Path, key: str) -> np.ndarray | None:
     return np.lib.format.read_array(io.BytesIO(payload), allow_pickle=False) if payload else None
 
 
+def _write_entry(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+
 def _path(key: str) -> Path:
     return folder() / f"{digest(key, code_version())}.entry"
 
@@ -178,16 +186,17 @@ def _checksum(key: str, payload: bytes) -> bytes:
     return zlib.crc32(payload, zlib.crc32(key.encode())).to_bytes(_CHECKSUM_BYTES)
 
 
-def _prune(budget: int) -> None:
+def _prune(room: int) -> None:
     entries = []
     with contextlib.suppress(OSError):
         for entry in os.scandir(folder()):
             with contextlib.suppress(OSError):  # Another process may be pruning too.
-                if entry.name.endswith((".entry", ".partial")):
+                if entry.name.endswith(".entry"):
                     status = entry.stat()
                     entries.append((status.st_mtime, status.st_size + _DISK_BLOCK, entry.path))
-    for _, size, path in sorted(entries, reverse=True):
-        budget -= size
-        if budget < 0:
+    total = room
+    for used, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > DISK_BYTES * (_TIMES_AS_MUCH_IN_USE if used >= _started else 1):
             with contextlib.suppress(OSError):
                 os.unlink(path)

@@ -16,6 +16,7 @@ from mlsp._plumbing.errors import MlspError
 log = logging.getLogger("mlsp")
 
 PathLike = str | os.PathLike[str]
+Stamp = tuple[int, int, int]
 _SAMPLED_BLOCKS, _BYTES_IN_A_BLOCK = 3, 2048
 
 
@@ -117,7 +118,7 @@ def inode(path: PathLike) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def stamp(path: Path) -> tuple[int, int, int]:
+def stamp(path: Path) -> Stamp:
     """Facts that change when a file is rewritten or replaced."""
     try:
         status = path.stat()
@@ -132,7 +133,7 @@ def file_digest(path: Path) -> str:
 
 
 @functools.lru_cache(maxsize=2**17)
-def _file_digest(path: Path, _stamp: tuple[int, int, int]) -> str:
+def _file_digest(path: Path, _stamp: Stamp) -> str:
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

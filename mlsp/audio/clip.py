@@ -11,7 +11,7 @@ import soxr
 
 from mlsp._plumbing import cache, limits
 from mlsp._plumbing.errors import warn_once
-from mlsp._plumbing.files import file_digest, stamp
+from mlsp._plumbing.files import Stamp, file_digest, stamp
 from mlsp.audio import decode, memo
 from mlsp.audio.channels import mix_channels
 from mlsp.audio.info import Decoded, spans_text
@@ -54,6 +54,8 @@ class Clip:
         Which to mix, counted from 1. By default, all.
     cached : bool
         Whether features of the clip go to the cache, which pays if they will be needed again.
+    file_stamp : optional
+        Set by ``steady``.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Clip:
     decoded: Samples | None = None
     channels: tuple[int, ...] | None = None
     cached: bool = True
+    file_stamp: Stamp | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.path, str):
@@ -88,6 +91,12 @@ class Clip:
         """The same audio, analysed at another rate. None changes nothing."""
         unchanged = sample_rate in (None, self.sample_rate)
         return self if unchanged else replace(self, sample_rate=sample_rate)
+
+    def steady(self) -> "Clip":
+        """For one pass, which would otherwise ask the disk dozens of times if the file changed."""
+        if self.decoded or not (self.path and self.cached):
+            return self
+        return replace(self, file_stamp=stamp(self.path))
 
     def at_usual_rate(self) -> "Clip":
         """At its own rate, unless that is above any that a recipe would choose."""
@@ -128,7 +137,8 @@ class Clip:
         if self.decoded:
             return self.decoded.digest
         assert self.path is not None
-        return _identity(self.path, stamp(self.path), self.start, self.end, self.channels)
+        file_stamp = self.file_stamp or stamp(self.path)
+        return _identity(self.path, file_stamp, self.start, self.end, self.channels)
 
     def excerpt(self, first: int, last: int) -> "Clip":
         """The samples from ``first`` up to ``last``, counted as ``span`` counts them."""
@@ -188,7 +198,7 @@ class Clip:
         if self.decoded:
             return decode.AudioInfo(self.decoded.sample_rate, len(self.decoded.values), 1, "FLOAT")
         assert self.path is not None
-        return decode.probe(self.path)
+        return decode.probe(self.path, self.file_stamp)
 
     def span(self) -> tuple[int, int]:
         """The first sample, and the one after the last."""

@@ -20,7 +20,7 @@ import numpy as np
 import soundfile
 
 from mlsp._plumbing.errors import MlspError, counted, some
-from mlsp._plumbing.files import stamp, visible_files, write_bytes
+from mlsp._plumbing.files import Stamp, stamp, visible_files, write_bytes
 from mlsp.audio import triggered, wav
 from mlsp.audio.info import CONVERTED_TRIGGER, CUT_SHORT, JOINED_WAV, STALE_AIFF, AudioInfo, Decoded
 
@@ -107,9 +107,9 @@ def find_audio(folder: Path, *, dead_links: bool = False) -> tuple[list[Path], s
     )
 
 
-def probe(path: Path) -> AudioInfo:
+def probe(path: Path, file_stamp: Stamp | None = None) -> AudioInfo:
     """Describe an audio file without decoding it all."""
-    return _probe(path, stamp(path))
+    return _probe(path, file_stamp or stamp(path))
 
 
 def read(path: Path, first: int, last: int, info: AudioInfo | None = None) -> Decoded:
@@ -158,7 +158,7 @@ def _ffmpeg() -> ModuleType:
 
 
 @functools.lru_cache(maxsize=2**17)
-def _probe(path: Path, file_stamp: tuple[int, int, int]) -> AudioInfo:
+def _probe(path: Path, file_stamp: Stamp) -> AudioInfo:
     with _open_bytes(path) as stored:
         if file_stamp[0] == 0:
             raise MlspError(f"{path}: the file is empty.")

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlsp._plumbing import cache, limits
 from mlsp._plumbing.errors import MlspError
-from mlsp._plumbing.files import as_named, inode, path_text, real_path, sampled_digest, stamp
+from mlsp._plumbing.files import Stamp, as_named, inode, path_text, real_path, sampled_digest, stamp
 from mlsp.audio.decode import probe
 from mlsp.audio.info import AudioInfo
 from mlsp.audio.windows import Tiling, is_too_short, stretches_to_score
@@ -63,7 +63,7 @@ class AudioFile:
     typed: Path
     named: Path
     path: Path
-    stamp: tuple[int, int, int]
+    stamp: Stamp
     inode: int
     sample: str
     info: AudioInfo

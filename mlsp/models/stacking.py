@@ -19,7 +19,7 @@ from mlsp.plugin.inputs import Inputs, is_named
 from mlsp.scoring.splits import can_hold_out, recurs
 
 _LEAST_SUMMARY_SPREAD = 0.1
-_ROWS_IN_MEMORY = 100_000  # Of all the members being fitted. A kernel ridge takes 50 kB a row.
+_ROWS_IN_MEMORY = 80_000  # Of all the members being fitted. A kernel ridge takes 50 kB a row.
 _COUNT_OFFSET = 30  # Species with far fewer positives than this look alike to the combiner.
 # The fixed rule's odds, from a ridge's estimate of a label. As ridges shrink, 0.35 is even.
 _RULE_MIDDLE, _RULE_SLOPE = 0.35, 12

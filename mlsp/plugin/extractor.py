@@ -118,7 +118,8 @@ class Extractor(Component):
         share = 1 / max(min(job_count(), len(items)), 1)
         if self.sample_rate_:
             # Results for an uncached clip belong to that very object, so it is made only once.
-            items = [replace(item, clip=item.audio.at(self.sample_rate_)) for item in items]
+            clips = (item.audio.at(self.sample_rate_).steady() for item in items)
+            items = [replace(item, clip=clip) for item, clip in zip(items, clips, strict=True)]
             prepare = functools.partial(Extractor._prepare, training=training, share=share)
             spread(prepare, self, [[item] for item in items], "Reading audio")
         return self._bind(items)

@@ -104,8 +104,8 @@ def test_sound_outside_the_band_is_refused(tmp_path, rate, pitches):
 
 
 def test_lowest_hz_on_real_birds(real):
-    lowest = mlsp.train(real / "nips4b", features="texture", folds=2).species
-    lowest = lowest.set_index("species")["lowest_hz"]
+    dataset = mlsp.load_dataset(real / "nips4b")
+    lowest = pd.Series(lowest_signs(Training.of(dataset), 44_100).plainly_high(), dataset.species)
     assert lowest[["Colpal_song", "Strdec_song", "Corcor_call", "Phycol_call"]].isna().all()
     assert lowest["Tetpyg_song"] > 11_000 > lowest["Aegcau_call"] > 5_000
 
