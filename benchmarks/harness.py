@@ -16,6 +16,7 @@ import psutil
 from mlsp._plumbing import cache
 
 _TURNS_BETWEEN_SEARCHES = 20  # Looking for children would otherwise take a tenth of a core.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed mlsp has its bytecode.
 
 
 class Run(NamedTuple):

@@ -262,4 +262,4 @@ def test_the_non_informative_row_has_its_closed_forms():
 
 def test_without_torch_the_error_gives_the_install_command(plain, cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    assert 'pip install ".[cnn]"' in cli("cv", plain, "--recipe", "milakov").err
+    assert 'pip install "mlsp[cnn]"' in cli("cv", plain, "--recipe", "milakov").err

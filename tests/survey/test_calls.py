@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -176,8 +175,8 @@ def test_call_scores_by_hand(dawn):
     assert scored.scores == {"best_on_call": 1 / 2, "call_precision": 2 / 4, "call_recall": 2 / 3}
 
 
-def test_evaluate_scores_events_against_raven_boxes(model, dawn, plain, tmp_path, cli):
-    shutil.copy(dawn, tmp_path)
+def test_evaluate_scores_events_against_raven_boxes(model, plain, tmp_path, cli):
+    write(tmp_path / "dawn.wav", with_chirps(CALLS, 51, seed=1))  # Training had seed 0's noise.
     raven_table(tmp_path / "dawn.selections.txt", *((at, at + LENGTH, name) for at, name in CALLS))
     scores = cli("evaluate", model, tmp_path, "--events", "--json").json()
     assert scores["best_on_call"] == scores["call_precision"] == 1
