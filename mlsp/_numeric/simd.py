@@ -172,10 +172,8 @@ def add_at_bits(_: Any, array: Any, index: Any, bits: Any, value: Any) -> Any:
     """``array.flat[index : index + RUN][bits] += value``."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, size = (
-            _address(context, builder, array, args[0], args[1], RUN),
-            array.dtype.bitwidth // 8,
-        )
+        address = _address(context, builder, array, args[0], args[1], RUN)
+        size = array.dtype.bitwidth // 8
         is_chosen = builder.bitcast(args[2], ir.VectorType(ir.IntType(1), RUN))
         added = _repeated(builder, args[3], RUN)
         added = builder.select(is_chosen, added, added.type(None))

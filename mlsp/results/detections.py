@@ -129,6 +129,11 @@ class Detections:
         codes = self._codes_by_name
         return codes.get(name_key(name)) or codes.get(name_key(common_name), name)
 
+    def own_common_name(self, code: str) -> str:
+        """It is empty if classes share it, as a bird's song and its call may."""
+        name = self.names.get(code, "")
+        return name if self.code_of(name) == code else ""
+
     def number_of_species(self, name: str) -> int:
         """By its name or its common name."""
         if (number := self.kind_of.get(name_key(self.code_of(name)))) is None:

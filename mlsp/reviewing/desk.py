@@ -183,7 +183,7 @@ class Desk:
             # A change of mind leaves a detection in the sample that it was drawn for.
             queue=self.reviewed.offered_by.get(row, queue.name),
             audio=found.digest(found.file[row]),
-            common_name=found.names.get(species, ""),
+            common_name=found.own_common_name(species),
         )
 
     def _described(self, row: int) -> Json:

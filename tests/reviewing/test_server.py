@@ -120,3 +120,11 @@ def test_examples_are_training_clips_of_that_species(serve, model, plain_with_tr
     example = ask(serve(tmp_path / "found.csv"), "/table/example/0/0")[1]
     labels = plain_with_truth[1].loc[f"audio/{example['file']}"]
     assert list(labels.index[labels]) == ["mid"]
+
+
+def test_a_verdict_has_the_common_name_unless_classes_share_it(serve, table):
+    names = {"T. merula": "Blackbird", "song": "Robin", "call": "Robin"}
+    rows = [("a.wav", 0, code, 0.5) for code in names]
+    server = serve(write_found(table, rows, common_name=list(names.values())))
+    assert [say(server, row, "right")[0] for row in (0, 1)] == [200, 200]
+    assert list(pd.read_csv(server.verdicts)["common_name"].fillna("")) == ["Blackbird", ""]
