@@ -25,7 +25,7 @@ class RangeModel:
         graph = open_graph(path)
         if graph.samples != 3:
             raise MlspError(f"{path} is not a range model.")
-        self._run = tflite_runner(path.read_bytes(), [1, 3], [graph.likely_scores()], xnnpack=False)
+        self._run = tflite_runner(path.read_bytes(), [1, 3], [graph.likely_scores()])
         if len(self.occurrence(0, 0, WHOLE_YEAR)) != classes:
             raise MlspError(f"{path} is the range model of another network.")
 
