@@ -45,7 +45,7 @@ class Segmenter(Component):
 
     def regions(self, clip: Clip) -> np.ndarray:
         """An image with 0 for background and each 8-connected segment's number from 1."""
-        return self._components(clip)[0]
+        return self._components(clip)[0].copy()  # A plugin may write in it.
 
     def boxes(self, clip: Clip) -> np.ndarray:
         """Each segment's first and last frame, and lowest and highest row: (segments, 4)."""

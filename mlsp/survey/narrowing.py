@@ -82,13 +82,13 @@ class Narrowing:
         if not isinstance(self.model, NetworkModel):
             return ""
         is_ranged = self.uses_range and self._check_positions(files)
-        placed = [file for file in files if not is_ranged or self._position(file)]
-        sought = int(functools.reduce(np.logical_or, map(self.wanted, placed)).sum())
-        if not sought:
+        if not any(self.wanted(file).any() for file in files):
             raise MlspError(
                 "None of the species is in range. Check the position, whose longitude is negative "
                 "in the west, or lower --min-occurrence."
             )
+        placed = [file for file in files if not is_ranged or self._position(file)]
+        sought = int(functools.reduce(np.logical_or, map(self.wanted, placed)).sum())
         line = f"{self.model.name} looks for {sought:,} of its {len(self.model.species):,} classes"
         if is_ranged:
             place = (
