@@ -65,7 +65,9 @@ def python(*arguments: object) -> Run:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors)
         family = [process]
-        for turn in itertools.takewhile(lambda _: process.poll() is None, itertools.count()):
+        for turn in itertools.count():
+            if process.poll() is not None:
+                break
             with contextlib.suppress(psutil.Error):
                 if turn % _TURNS_BETWEEN_SEARCHES == 0:
                     family = [process, *process.children(recursive=True)]

@@ -166,12 +166,12 @@ def leaderboard(
 
 def _alike(entries: dict[str, pd.DataFrame]) -> list[list[str]]:
     """Groups of entries of which one may be a copy of another, perhaps scaled or rounded."""
-    cells = [frame.to_numpy().ravel() for frame in entries.values()]
-    if len(cells) < 2:
+    if len(entries) < 2:
         return []
-    taken = np.random.default_rng(0).permutation(len(cells[0]))[:_CELLS_COMPARED]
+    taken = np.random.default_rng(0).permutation(next(iter(entries.values())).size)
+    cells = [frame.to_numpy().flat[taken[:_CELLS_COMPARED]] for frame in entries.values()]
     with np.errstate(invalid="ignore", divide="ignore"):  # Equal scores correlate with nothing.
-        is_alike = np.corrcoef([own[taken] for own in cells]) > _COPY_CORRELATION
+        is_alike = np.corrcoef(cells) > _COPY_CORRELATION
     names = np.array(list(entries), object)
     groups = dict.fromkeys(tuple(names[row]) for row in is_alike if row.sum() > 1)
     return list(map(list, groups))

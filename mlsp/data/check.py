@@ -11,7 +11,7 @@ import pandas as pd
 
 from mlsp._plumbing.display import Shown
 from mlsp._plumbing.errors import MlspError, counted, some
-from mlsp._plumbing.files import PathLike
+from mlsp._plumbing.files import PathLike, real_path
 from mlsp._plumbing.parallel import parallel_map, workers
 from mlsp._plumbing.plugin_files import load_plugin_files
 from mlsp.audio.likeness import sound_digest
@@ -109,8 +109,8 @@ def check(
 
 
 def _note_unlisted(dataset: Dataset, folder: DataFolder) -> None:
-    listed = {item.clip.path.resolve() for item in dataset.items if item.clip and item.clip.path}
-    unlisted = [path for path in folder.audio if path.resolve() not in listed]
+    listed = {real_path(item.clip.path) for item in dataset.items if item.clip and item.clip.path}
+    unlisted = [path for path in folder.audio if real_path(path) not in listed]
     if unlisted and not folder.problems.errors:
         folder.problems.warnings.append(f"In no row of the labels, so left out: {some(unlisted)}.")
 

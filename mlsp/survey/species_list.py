@@ -79,8 +79,8 @@ def _named_in(cells: list[str], classes: Classes) -> list[int]:
 
 def _with_hint(line: str, cells: list[str], classes: Classes) -> str:
     nearest = classes.nearest(cells[0]) if cells else []
-    few = " or ".join(nearest) if len(nearest) <= _MOST_HINTS else ""
-    hint = few or f"one of {len(nearest)} such as {some(nearest[:1])}"
+    is_many = len(nearest) > _MOST_HINTS
+    hint = f"one of {len(nearest)} such as {nearest[0]}" if is_many else " or ".join(nearest)
     notes = [line, f"perhaps {hint}" if nearest else ""]
     note = "; ".join(filter(None, notes))
     return ", ".join(cells) + (note and f" ({note})")
