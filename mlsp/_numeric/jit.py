@@ -45,3 +45,8 @@ def compiled[Function: Callable[..., Any]](function: Function, **options: Any) -
 def borrowing[Function: Callable[..., Any]](function: Function) -> Function:
     """``compiled``, for a small function that makes no array, and so need count no references."""
     return compiled(function, _nrt=False)
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """``borrowing``, for a function that does less work than passing its arrays would take."""
+    return compiled(function, _nrt=False, forceinline=True)

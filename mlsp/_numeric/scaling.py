@@ -4,9 +4,8 @@ from typing import Literal, Self
 
 import numpy as np
 
+from mlsp._numeric.ranks import quantiles_of, ranks_among
 from mlsp._plumbing.component import Component
-
-_QUANTILES = 101
 
 
 class Scaler(Component):
@@ -19,10 +18,10 @@ class Scaler(Component):
 
     def fit(self, rows: np.ndarray) -> Self:
         rows = rows if len(rows) else np.zeros((1, rows.shape[1]))
-        low, spread = rows.min(axis=0), np.ptp(rows, axis=0)
         if self.kind == "rank":
-            self.quantiles_ = np.quantile(rows.T, np.linspace(0, 1, _QUANTILES), axis=1)
+            self.quantiles_ = quantiles_of(rows)
             return self
+        low, spread = rows.min(axis=0), np.ptp(rows, axis=0)
         if self.kind == "standard":
             low, spread = (
                 rows.mean(axis=0, dtype=float),
@@ -34,18 +33,11 @@ class Scaler(Component):
 
     def transform(self, rows: np.ndarray) -> np.ndarray:
         """The scaled rows, as float32."""
-        if self.kind != "rank":
-            if not rows.shape[1:] == self.shift_.shape == self.scale_.shape:
-                raise ValueError("a scaler does not fit its columns")
-            return ((rows - self.shift_) / self.scale_).astype(np.float32, copy=False)
-        ranks = np.empty(rows.shape, np.float32)
-        levels = np.linspace(0, 1, _QUANTILES)
-        for column, (values, quantiles) in enumerate(zip(rows.T, self.quantiles_.T, strict=True)):
-            # From both sides, so that tied values get the middle of their ranks.
-            upward = np.interp(values, quantiles, levels)
-            downward = np.interp(-values, -quantiles[::-1], levels[::-1])
-            ranks[:, column] = (upward + downward) / 2 if quantiles[-1] > quantiles[0] else 0
-        return ranks
+        if self.kind == "rank":
+            return ranks_among(rows, self.quantiles_)
+        if not rows.shape[1:] == self.shift_.shape == self.scale_.shape:
+            raise ValueError("a scaler does not fit its columns")
+        return ((rows - self.shift_) / self.scale_).astype(np.float32, copy=False)
 
 
 def damping(variances: np.ndarray, ridge: float) -> np.ndarray:

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlsp._numeric.jit import borrowing, compiled
-from mlsp._numeric.simd import lowest_bit
+from mlsp._numeric.jit import borrowing, compiled, inlined
+from mlsp._numeric.simd import LANES, if_greater, load, lowest_bit, splat, store
 from mlsp._numeric.trees import LEAF
 
 CELL = np.dtype([("value", np.float32), ("rank", np.int32)])
 _SAME = np.float32(1e-7)  # Values as close as this are never parted.
 _LARGEST_DRAW = 2**31 - 1
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+_Split = tuple[int, float, float]  # A column, the merit of a threshold in it, and that threshold.
 
 
 class Rules(NamedTuple):
@@ -37,11 +38,15 @@ class _Rows(NamedTuple):
 
 
 class _Node(NamedTuple):
-    """Its rows and their ``weight``, each species' weight, and each label's row and species."""
+    """Its rows and their ``weight``, each species' weight, and the ``kinds`` that have any.
+
+    Each of its ``labels`` is a place in ``rows``, and a species.
+    """
 
     rows: np.ndarray
     weight: float
     sums: np.ndarray
+    kinds: np.ndarray
     labels: np.ndarray
 
 
@@ -54,6 +59,16 @@ class _Scratch(NamedTuple):
     top_bits: np.ndarray
     on_left: np.ndarray
     random: np.ndarray
+
+
+class _Cuts(NamedTuple):
+    """Random cuts that wait to be judged together, one in each vector lane."""
+
+    columns: np.ndarray
+    thresholds: np.ndarray
+    values: np.ndarray  # For each of a node's rows.
+    on_left: np.ndarray  # For each species.
+    merits: np.ndarray
 
 
 def to_cells(rows: np.ndarray, *, with_ranks: bool) -> np.ndarray:
@@ -92,17 +107,24 @@ def _grow_all(
         np.zeros(species),
         np.zeros(1, np.int64),
     )
+    cuts = _Cuts(
+        np.zeros(LANES, np.int64),
+        np.zeros(LANES),
+        np.zeros((cells.shape[1], LANES)),
+        np.zeros((species, LANES)),
+        np.zeros(LANES),
+    )
     trees = []
     for number, seed in enumerate(seeds):
         np.random.seed(seed)  # noqa: NPY002  In compiled code, each thread has its own state.
         scratch.random[0] = max(np.random.randint(0, _LARGEST_DRAW), 1)  # noqa: NPY002
         rows = _Rows(all_rows.weights[number], all_rows.firsts, all_rows.species)
-        trees.append(_grow(cells, rows, rules, scratch))
+        trees.append(_grow(cells, rows, rules, scratch, cuts))
     return trees
 
 
 @compiled
-def _grow(cells: np.ndarray, rows: _Rows, rules: Rules, scratch: _Scratch) -> Tree:
+def _grow(cells: np.ndarray, rows: _Rows, rules: Rules, scratch: _Scratch, cuts: _Cuts) -> Tree:
     members, species = np.flatnonzero(rows.weights).astype(np.uint32), len(scratch.on_left)
     most = 2 * len(members) + 1
     features, thresholds = np.empty(most, np.int64), np.empty(most)
@@ -110,22 +132,24 @@ def _grow(cells: np.ndarray, rows: _Rows, rules: Rules, scratch: _Scratch) -> Tr
     order, flat = np.arange(len(cells)), np.empty(len(cells), np.int64)
     sums, counts = np.empty(species), np.empty(species, np.int64)
     labels = np.empty((len(rows.species), 2), np.uint32)
+    kinds = np.empty(species, np.uint32)
     waiting, node = [(0, len(members), 0, 0, -1, 0)], 0
     while waiting:
         start, end, depth, flat_count, parent, side = waiting.pop()
         own = members[start:end]
         weight, count = _add_up(own, rows, sums, counts, labels)
-        here = _Node(own, weight, sums, labels[:count])
-        is_mixed = False
+        is_mixed, present = False, 0
         for kind in range(species):
             values[node, kind] = sums[kind] / weight
             is_mixed |= 0 < counts[kind] < len(own)
+            kinds[present], present = kind, present + (counts[kind] > 0)
+        here = _Node(own, weight, sums, kinds[:present], labels[:count])
         if parent >= 0:
             children[parent, side] = node
         features[node], thresholds[node], children[node] = LEAF, 0, LEAF
         if is_mixed and depth < rules.max_depth and len(own) >= 2 * rules.min_leaf:
             features[node], thresholds[node], flat_count = _best_split(
-                cells, here, rows, order, flat, flat_count, rules, scratch
+                cells, here, rows, order, flat, flat_count, rules, scratch, cuts
             )
         if features[node] != LEAF:
             middle = start + _part(own, cells[features[node]], thresholds[node])
@@ -146,12 +170,12 @@ def _add_up(
 ) -> tuple[float, int]:
     """Each species' weight and count among some rows. Returns all their weight, and labels."""
     sums[:], counts[:], weight, count = 0, 0, 0.0, 0
-    for row in own:
+    for place, row in enumerate(own):
         weight += rows.weights[row]
         for at in range(rows.firsts[row], rows.firsts[row + 1]):
             sums[rows.species[at]] += rows.weights[row]
             counts[rows.species[at]] += 1
-            labels[count, 0], labels[count, 1] = row, rows.species[at]
+            labels[count, 0], labels[count, 1] = place, rows.species[at]
             count += 1
     return weight, count
 
@@ -177,74 +201,93 @@ def _best_split(
     inherited: int,
     rules: Rules,
     scratch: _Scratch,
+    cuts: _Cuts,
 ) -> tuple[int, float, int]:
     """The best of some random columns, its threshold, and how many are now known to be ``flat``.
 
     A column that is flat in a node is so in all below it. ``order`` holds the ``inherited`` flat
     ones, those found flat here, those not yet drawn, and those that were tried.
     """
-    best, best_merit, best_threshold = LEAF, -np.inf, 0.0
+    best, waiting = (LEAF, -np.inf, 0.0), 0
     redrawn, found, untried = 0, 0, len(order)
     while untried > inherited + found and (
         redrawn + found + len(order) - untried < rules.columns_per_split or untried == len(order)
     ):
-        at = redrawn + _draw(scratch.random) % (untried - found - redrawn)
+        at = redrawn + np.uint32(_draw(scratch.random)) % np.uint32(untried - found - redrawn)
         if at < inherited:
             place, redrawn = redrawn, redrawn + 1
         else:
             at += found
             column = cells[order[at]]
             if rules.is_extra:
-                cut = _random_cut(column, node, rows, rules.min_leaf, scratch)
+                is_flat = _draw_cut(column, node.rows, scratch.random, cuts, waiting)
+                cuts.columns[waiting], waiting = order[at], waiting + (not is_flat)
+                if waiting == LANES:
+                    best, waiting = _best_drawn(cuts, waiting, node, rows, rules, best), 0
             else:
-                cut = _best_cut(column, node, rows, rules.min_leaf, scratch)
-            is_flat, merit, threshold = cut
-            if merit > best_merit:
-                best, best_merit, best_threshold = order[at], merit, threshold
+                is_flat, merit, threshold = _best_cut(column, node, rows, rules.min_leaf, scratch)
+                if merit > best[1]:
+                    best = order[at], merit, threshold
             if is_flat:
                 place, found = inherited + found, found + 1
             else:
                 place = untried = untried - 1
         order[at], order[place] = order[place], order[at]
+    if waiting:
+        best = _best_drawn(cuts, waiting, node, rows, rules, best)
     for at in range(inherited):
         order[at] = flat[at]
     for at in range(inherited, inherited + found):
         flat[at] = order[at]
-    return best, best_threshold, inherited + found
+    return best[0], best[2], inherited + found
+
+
+@inlined
+def _draw_cut(
+    column: np.ndarray, own: np.ndarray, random: np.ndarray, cuts: _Cuts, lane: int
+) -> bool:
+    """Put a column's values and a random threshold in a lane. Returns whether it is flat."""
+    low = high = column[own[0]]["value"]
+    for place in range(len(own)):
+        cuts.values[place, np.uint64(lane)] = value = column[own[place]]["value"]
+        low, high = min(low, value), max(high, value)
+    if high <= low + _SAME:
+        return True
+    threshold = (np.float64(high) - low) * _draw(random) / _LARGEST_DRAW + low
+    cuts.thresholds[lane] = low if threshold == high else threshold
+    return False
 
 
 @borrowing
-def _random_cut(
-    column: np.ndarray,
-    node: _Node,
-    rows: _Rows,
-    min_leaf: int,
-    scratch: _Scratch,
-) -> tuple[bool, float, float]:
-    """Whether the column is flat, and else a threshold's merit, and that threshold."""
-    own, weight, sums, _ = node
-    low = high = column[own[0]]["value"]
-    for row in own:
-        low, high = min(low, column[row]["value"]), max(high, column[row]["value"])
-    if high <= low + _SAME:
-        return True, -np.inf, 0.0
-    threshold = (np.float64(high) - low) * _draw(scratch.random) / _LARGEST_DRAW + low
-    threshold = low if threshold == high else threshold
-    on_left, left_weight, left = scratch.on_left, 0.0, 0
-    on_left[:] = 0
-    for row in own:
-        is_left = column[row]["value"] <= threshold
-        left, left_weight = left + is_left, left_weight + rows.weights[row] * is_left
-    for at in range(len(node.labels)):
-        row, kind = node.labels[at, 0], node.labels[at, 1]
-        on_left[kind] += rows.weights[row] * (column[row]["value"] <= threshold)
-    if min(left, len(own) - left) < min_leaf:
-        return False, -np.inf, 0.0
-    left_squares = right_squares = 0.0
-    for kind in range(len(sums)):
-        left_squares += on_left[kind] ** 2
-        right_squares += (sums[kind] - on_left[kind]) ** 2
-    return False, left_squares / left_weight + right_squares / (weight - left_weight), threshold
+def _best_drawn(
+    cuts: _Cuts, count: int, node: _Node, rows: _Rows, rules: Rules, best: _Split
+) -> _Split:
+    """The best of the first so many cuts, and of the best so far. It spends their values."""
+    zero, one, thresholds = splat(0.0), splat(1.0), load(cuts.thresholds, 0)
+    left = left_weight = left_squares = right_squares = zero
+    for place in range(len(node.rows)):
+        is_left = if_greater(load(cuts.values, place * LANES), thresholds, zero, one)
+        share = is_left * splat(rows.weights[node.rows[place]])
+        store(cuts.values, place * LANES, share)
+        left, left_weight = left + is_left, left_weight + share
+    for kind in node.kinds:
+        store(cuts.on_left, kind * LANES, zero)
+    for label in range(len(node.labels)):
+        place, at = node.labels[label, 0], node.labels[label, 1] * LANES
+        store(cuts.on_left, at, load(cuts.on_left, at) + load(cuts.values, place * LANES))
+    for kind in node.kinds:
+        on_left = load(cuts.on_left, kind * LANES)
+        on_right = splat(node.sums[kind]) - on_left
+        left_squares = left_squares + on_left * on_left
+        right_squares = right_squares + on_right * on_right
+    merits = left_squares / left_weight + right_squares / (splat(node.weight) - left_weight)
+    for size in (left, splat(float(len(node.rows))) - left):
+        merits = if_greater(splat(float(rules.min_leaf)), size, splat(-np.inf), merits)
+    store(cuts.merits, 0, merits)
+    for lane in range(count):
+        if cuts.merits[lane] > best[1]:
+            best = cuts.columns[lane], cuts.merits[lane], cuts.thresholds[lane]
+    return best
 
 
 @borrowing
@@ -255,9 +298,9 @@ def _best_cut(
     min_leaf: int,
     scratch: _Scratch,
 ) -> tuple[bool, float, float]:
-    """As ``_random_cut``, for the threshold that leaves the least squared error."""
+    """Whether the column is flat, the merit of its best threshold, and that threshold."""
     heads, nexts, bits, top_bits, on_left, _ = scratch
-    (own, weight, sums, _), one = node, np.uint64(1)
+    (own, weight, sums, _, _), one = node, np.uint64(1)
     for row in own:
         rank = column[row]["rank"]
         nexts[row], heads[rank] = heads[rank], row
@@ -296,7 +339,7 @@ def _best_cut(
     return bool(before <= low + _SAME), best_merit, best_threshold
 
 
-@borrowing
+@inlined
 def _draw(state: np.ndarray) -> int:
     """Marsaglia's 32-bit xorshift."""
     value = state[0]

@@ -35,7 +35,7 @@ class Trees(Component):
         self.threshold_ = np.where(rounded > threshold, np.nextafter(rounded, -np.inf), rounded)
         self.children_ = (children + np.repeat(self.roots_, sizes)[:, None]).astype(np.int32)
         self.children_[leaves] = np.arange(leaves.sum())[:, None]
-        self.values_ = values[leaves].astype(np.float32)
+        self.values_ = values.compress(leaves, axis=0).astype(np.float32, copy=False)
         return self
 
     def check(self, features: int) -> None:

@@ -59,11 +59,12 @@ class KernelRidge(Model):
         solution = self._solve(inputs, labels)
         # A recording matches its own templates perfectly, which no new recording will.
         own = any(features.origins for features in inputs.sets.values())
-        queries = self._kernel(inputs, hide_own=True) if own else solution.kernel
+        queries = self._kernel(inputs, self._points(inputs, True)) if own else solution.kernel
         return solution.held_out(queries, inputs.units())[..., None]
 
     def evidence(self, inputs: Inputs) -> np.ndarray:
-        scores: np.ndarray = self._kernel(inputs.only(self.features)) @ self.coefficients_
+        inputs = inputs.only(self.features)
+        scores: np.ndarray = self._kernel(inputs, self._points(inputs)) @ self.coefficients_
         return scores[..., None]
 
     def learn(self, inputs: Inputs, labels: np.ndarray) -> None:
@@ -89,8 +90,8 @@ class KernelRidge(Model):
                 name: float(np.median(np.linalg.norm(self._rows(inputs, name, True), axis=1)))
                 for name in self.scalers_
             }
-        landmarks = choose_landmarks(labels, inputs.seed)
-        self.points_ = self._points(inputs)[landmarks]
+        points, landmarks = self._points(inputs), choose_landmarks(labels, inputs.seed)
+        self.points_ = points[landmarks]
         self.categories_ = self._categories(inputs)[landmarks]
         counts = np.maximum(inputs.count(labels), 1)
         self.target_scale_ = np.sqrt(counts) if self.balance else np.ones(len(counts))
@@ -98,7 +99,7 @@ class KernelRidge(Model):
         if self.balance and not self.softness:
             targets -= inputs.count(targets).sum() / inputs.count(inputs.known_cells(labels)).sum()
         solution = RidgeSolution(
-            self._kernel(inputs),
+            self._kernel(inputs, points),
             landmarks,
             targets,
             self.penalty,
@@ -146,8 +147,8 @@ class KernelRidge(Model):
     def _categories(self, inputs: Inputs) -> np.ndarray:
         return inputs.only([self.within] if self.within else []).matrix()
 
-    def _kernel(self, inputs: Inputs, hide_own: bool = False) -> np.ndarray:
-        points, landmarks = self._points(inputs, hide_own).astype(float), self.points_.astype(float)
+    def _kernel(self, inputs: Inputs, points: np.ndarray) -> np.ndarray:
+        points, landmarks = points.astype(float), self.points_.astype(float)
         kernel: np.ndarray
         if self.gamma and self.softness:
             kernel = self.gamma * points @ landmarks.T
