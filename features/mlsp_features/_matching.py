@@ -46,6 +46,7 @@ class TemplateMatching(Plugin):
     shift: Annotated[int, Field(ge=0)] = 1
     sources: Literal["all", "any-species", "single-species"] = "all"
 
+    usual_frames_: int | None = None
     _kept_bank: tuple[np.ndarray, TemplateBank] | None = None
     _template_ids: np.ndarray | None = None
     _cut_patches: list[np.ndarray] | None = None
@@ -167,6 +168,7 @@ class TemplateMatching(Plugin):
             self.tops_[columns].tolist(),
             image_rows=len(self.row_hz(clip.rate)),
             shift=self.shift,
+            usual_frames=self.usual_frames_,
         )
         self._kept_bank = columns, bank
         return bank
@@ -187,7 +189,7 @@ class TemplateMatching(Plugin):
         return self._template_ids
 
     def _scores_key(self) -> str:
-        return f"template scores {self.image_key()} {self.shift}"
+        return f"template scores {self.image_key()} {self.shift} {self.usual_frames_}"
 
 
 def pack(templates: list[Template]) -> np.ndarray:

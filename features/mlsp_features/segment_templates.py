@@ -1,5 +1,6 @@
 """Templates cut from a segmenter's segments, as the 2013 teams did."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, Self
 
@@ -10,6 +11,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from mlsp.audio import memo
 from mlsp.audio.clip import Clip
+from mlsp.audio.matching import BLOCK_STEP
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp.bags.segmenter import Segmenter
 from mlsp.bags.unsupervised import MedianClipping
@@ -41,6 +43,12 @@ class SegmentTemplates(TemplateMatching):
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         self._fitted_segmenter = self.segmenter.clone().fit(recordings, self.seed)
         self.spectrogram_: Spectrogram = self._fitted_segmenter.spectrogram
+        frames = [
+            r.audio.seconds / self.spectrogram_.frame_seconds(r.audio.rate) for r in recordings
+        ]
+        # In steps, so that folds agree on it, and can share their scores.
+        steps = math.ceil(np.median(frames or [1]) / self.shrink / BLOCK_STEP)
+        self.usual_frames_ = steps * BLOCK_STEP
         return super().fit(recordings, labels)
 
     def prepare(self, recording: Recording, *, training: bool) -> None:

@@ -21,7 +21,8 @@ from mlsp.audio.matching_kernels import (
     transform_rows,
 )
 
-_SMALLEST_BLOCK = 128
+BLOCK_STEP = 128
+_FITTED_BLOCKS = (1024, 768, 640, 512, 384, 256, 128)  # Lengths whose FFTs are quick.
 _BLOCK_TO_WIDTH = 6  # Shorter blocks overlap too much, and longer ones overflow the cache.
 
 
@@ -38,6 +39,8 @@ class TemplateBank:
         The height of the images to be matched.
     shift : int
         How many rows a template may move up or down.
+    usual_frames : int, optional
+        The width of most images. Matching is then faster, and scores differ only by rounding.
 
     Examples
     --------
@@ -48,7 +51,13 @@ class TemplateBank:
     """
 
     def __init__(
-        self, patches: Sequence[np.ndarray], tops: Sequence[int], *, image_rows: int, shift: int
+        self,
+        patches: Sequence[np.ndarray],
+        tops: Sequence[int],
+        *,
+        image_rows: int,
+        shift: int,
+        usual_frames: int | None = None,
     ) -> None:
         self.image_rows = image_rows
         self.size = len(patches)
@@ -58,8 +67,7 @@ class TemplateBank:
             height, width = patches[index].shape
             if not 0 <= tops[index] <= image_rows - height or min(height, width) < 1:
                 raise ValueError(f"template {index} does not lie within {image_rows} rows")
-            block = max(_SMALLEST_BLOCK, 1 << (_BLOCK_TO_WIDTH * width - 1).bit_length())
-            members.setdefault(block, []).append(index)
+            members.setdefault(_block_for(width, usual_frames), []).append(index)
         self._groups = [
             (
                 indices,
@@ -92,7 +100,6 @@ class _Group:
         self, templates: list[tuple[np.ndarray, int]], block: int, image_rows: int, shift: int
     ) -> None:
         self.block = block
-        self.hop = block - block // _BLOCK_TO_WIDTH + 1
         self.layout = np.array(
             [
                 (*patch.shape, max(top - shift, 0), min(top + shift, image_rows - len(patch)))
@@ -102,12 +109,11 @@ class _Group:
         self.spectra = np.concatenate([_unit_spectrum(patch, block) for patch, _ in templates])
 
     def match(self, images: Sequence[np.ndarray]) -> np.ndarray:
-        narrowest = self.layout[:, 1].min()
         images = [np.ascontiguousarray(image, np.float32) for image in images]
         cuts = [
             (index, start)
             for index, image in enumerate(images)
-            for start in range(0, max(image.shape[1] - narrowest + 1, 1), self.hop)
+            for start in _starts(image.shape[1], self.block)
         ]
         rows, bins = len(images[0]), self.block // 2 + 1
         cut_blocks = np.zeros((LANES, rows, self.block), np.float32)
@@ -131,7 +137,7 @@ class _Group:
                 integrals,
                 starts,
                 lengths,
-                self.hop,
+                _hop(self.block),
                 self.spectra,
                 self.layout,
                 plan_for(self.block),
@@ -142,6 +148,23 @@ class _Group:
             for lane, (index, _) in enumerate(batch):
                 np.maximum(result[index], best[:, lane], out=result[index])
         return result
+
+
+def _block_for(width: int, usual_frames: int | None) -> int:
+    """The length that covers a usual image with the least work, or else a power of two."""
+    shortest = _BLOCK_TO_WIDTH * width
+    if usual_frames and (blocks := [block for block in _FITTED_BLOCKS if block >= shortest]):
+        return min(blocks, key=lambda block: block * len(_starts(usual_frames, block)))
+    return max(BLOCK_STEP, 1 << (shortest - 1).bit_length())
+
+
+def _starts(frames: int, block: int) -> range:
+    """Up to the first block that reaches the image's end."""
+    return range(0, max(frames - block, 0) + _hop(block), _hop(block))
+
+
+def _hop(block: int) -> int:
+    return block - block // _BLOCK_TO_WIDTH + 1
 
 
 def _unit_spectrum(patch: np.ndarray, block: int) -> np.ndarray:

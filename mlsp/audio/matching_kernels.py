@@ -163,7 +163,8 @@ def match_blocks(
         template = templates[at : at + bins * height * 2].reshape(bins, height, 2)
         at += template.size
         for lane in range(LANES):
-            limits[lane] = min(max(lengths[lane] - width + 1, 1) - starts[lane], hop)
+            is_last = lengths[lane] - starts[lane] <= 2 * (bins - 1)
+            limits[lane] = max(lengths[lane] - width + 1, 1) - starts[lane] if is_last else hop
         for top in range(first, last + 1, OFFSETS_PER_PASS):
             _sum_rows(spectra, template, top, sums)
             for offset in range(min(OFFSETS_PER_PASS, last + 1 - top)):

@@ -5,8 +5,8 @@ import pytest
 from mlsp import TemplateBank
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_agrees_with_opencv(seed):
+@pytest.mark.parametrize(("seed", "usual"), list(enumerate([None, None, 256, 384, 640, 1280])))
+def test_agrees_with_opencv(seed, usual):
     random = np.random.default_rng(seed)
     rows, shift = 48, seed
     images = [
@@ -17,7 +17,9 @@ def test_agrees_with_opencv(seed):
     patches = [
         images[0][top : top + random.integers(2, 30), : random.integers(3, 150)] for top in tops
     ]
-    found = TemplateBank(patches, tops, image_rows=rows, shift=shift).match(images)
+    found = TemplateBank(patches, tops, image_rows=rows, shift=shift, usual_frames=usual).match(
+        images
+    )
     for image, scores in zip(images, found, strict=True):
         bands = [
             image[max(t - shift, 0) : t + len(p) + shift]
@@ -30,9 +32,10 @@ def test_agrees_with_opencv(seed):
         np.testing.assert_allclose(scores, expected, atol=1e-4)
 
 
-def test_finds_a_template_at_every_position_and_only_within_its_band():
+@pytest.mark.parametrize("frames", [256, 257, 300, 471, 472])  # Around the ends of blocks.
+def test_finds_a_template_at_every_position_and_only_within_its_band(frames):
     patch = np.random.default_rng(0).random((4, 32), np.float32)
-    images = [np.zeros((20, 300), np.float32) for _ in range(269)]
+    images = [np.zeros((20, frames), np.float32) for _ in range(frames - 31)]
     for at, image in enumerate(images):
         image[8:12, at : at + 32] = patch
     scores = TemplateBank([patch, patch], [10, 11], image_rows=20, shift=2).match(images)
