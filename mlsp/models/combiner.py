@@ -37,28 +37,29 @@ def train(
     draw_positives, positives = _sampler(present, sample_weight, random)
     draw_negatives, negatives = _sampler(~present, sample_weight, random)
     truth = np.repeat([1.0, 0.0], [_POSITIVES_PER_STEP, _NEGATIVES_PER_STEP])
-    layers = _Layers(
+    first = _Layers(
         inner=random.normal(0, _INNER_SPREAD / np.sqrt(width), (width, units)),
         inner_bias=np.zeros(units),
         outer=random.normal(0, _OUTER_SPREAD, units),
         linear=np.zeros(width),
         bias=np.zeros(1),
     )
+    # The layers are views of one array, so that a step is a few calls and not a few for each.
+    values, sizes = np.concatenate(first, axis=None), [layer.size for layer in first]
+    parts = np.split(values, np.cumsum(sizes)[:-1])
+    layers = _Layers(*(part.reshape(own.shape) for part, own in zip(parts, first, strict=True)))
     decay = _DECAY_IN_POSITIVES / positives
-    decays = [0 if name.endswith("bias") else decay for name in _Layers._fields]
-    moments = [(np.zeros_like(layer), np.zeros_like(layer)) for layer in layers]
+    decays = np.repeat([0 if name.endswith("bias") else decay for name in _Layers._fields], sizes)
+    mean, square = np.zeros((2, len(values)))
     for step in range(1, _STEPS + 1):
         drawn = np.append(draw_positives(_POSITIVES_PER_STEP), draw_negatives(_NEGATIVES_PER_STEP))
-        slopes = _slopes(rows[drawn].astype(float), truth, layers)
+        slopes = _slopes(rows.take(drawn, axis=0).astype(float), truth, layers)
         learning_rate = _FIRST_LEARNING_RATE * (1 - step / _STEPS)
         warm_up = 1 - (1 - _SQUARE_RATE) ** step
-        for layer, slope, own_decay, (mean, square) in zip(
-            layers, slopes, decays, moments, strict=True
-        ):
-            gradient = slope + own_decay * layer
-            mean += _MEAN_RATE * (gradient - mean)
-            square += _SQUARE_RATE * (gradient**2 - square)
-            layer -= learning_rate * mean / (np.sqrt(square / warm_up) + _EPSILON)
+        gradient = np.concatenate(slopes, axis=None) + decays * values
+        mean += _MEAN_RATE * (gradient - mean)
+        square += _SQUARE_RATE * (gradient**2 - square)
+        values -= learning_rate * mean / (np.sqrt(square / warm_up) + _EPSILON)
     # Undoes the oversampling of positives.
     layers.bias[:] += np.log(positives / negatives * _NEGATIVES_PER_STEP / _POSITIVES_PER_STEP)
     return list(layers)
@@ -70,14 +71,16 @@ def _sampler(
     """A function that draws some of the wanted rows by their weight, and their total weight."""
     wanted = np.flatnonzero(is_wanted)
     if sample_weight is None:
-        return lambda count: random.choice(wanted, count), len(wanted)
+        return lambda count: wanted[random.integers(len(wanted), size=count)], len(wanted)
     edges = np.cumsum(sample_weight[wanted])
     return lambda count: wanted[np.searchsorted(edges, edges[-1] * random.random(count))], edges[-1]
 
 
 def _forward(rows: np.ndarray, layers: _Layers) -> tuple[np.ndarray, np.ndarray]:
     """Hidden activations, and probabilities."""
-    hidden = np.maximum(rows @ layers.inner + layers.inner_bias, 0)
+    hidden = rows @ layers.inner
+    hidden += layers.inner_bias
+    np.maximum(hidden, 0, out=hidden)
     return hidden, expit(hidden @ layers.outer + rows @ layers.linear + layers.bias)
 
 
@@ -85,10 +88,10 @@ def _slopes(batch: np.ndarray, truth: np.ndarray, layers: _Layers) -> _Layers:
     """The gradient of the mean cross-entropy."""
     hidden, probabilities = _forward(batch, layers)
     errors = (probabilities - truth) / len(truth)
-    hidden_errors = np.outer(errors, layers.outer) * (hidden > 0)
+    is_active = (hidden > 0).astype(float)
     return _Layers(
-        inner=batch.T @ hidden_errors,
-        inner_bias=hidden_errors.sum(axis=0),
+        inner=batch.T * errors @ is_active * layers.outer,
+        inner_bias=errors @ is_active * layers.outer,
         outer=hidden.T @ errors,
         linear=batch.T @ errors,
         bias=errors.sum(),
