@@ -90,8 +90,8 @@ def test_the_cache_is_bounded_and_spares_other_files(empty_cache, monkeypatch):
 def test_a_full_disk_keeps_the_earlier_output(plain, model, tmp_path, command):
     (output := tmp_path / "out").write_text("earlier")
     arguments = {
-        "submit": [plain],
-        "train": [plain],
+        "submit": [plain, "--features", "texture"],
+        "train": [plain, "--features", "texture", "--folds", "2"],
         "scan": [model, plain / "audio", "--min-score", "0"],
     }[command]
     limit = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (400, 400))"

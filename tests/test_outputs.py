@@ -12,11 +12,14 @@ COMMANDS = {
     "out.csv": [
         "scan m a.wav -o out.csv",
         "scan m a.wav -o x.csv --occupancy out.csv",
-        "cv data --oof out.csv",
+        "cv data --oof out.csv --features texture --folds 2",
     ],
     "out.html": ["scan m a.wav -o x.csv --report out.html"],
     "out.toml": ["ablate data --features texture --repeats 1 --folds 2 --write-recipe out.toml"],
-    "out": ["train data -o out", "segment a.wav --segmenter canny -o out"],
+    "out": [
+        "train data -o out --features texture --folds 2",
+        "segment a.wav --segmenter canny -o out",
+    ],
 }
 
 

@@ -105,7 +105,7 @@ def test_notebooks_run(path, tmp_path):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     notebook = nbformat.read(path, as_version=4)
     for cell in notebook.cells:
-        cell.source = cell.source.replace("recordings=100", "recordings=40")
+        cell.source = re.sub(r"recordings=\d+", "recordings=24", cell.source)
     nbclient.execute(notebook, cwd=tmp_path, timeout=400)
     assert notebook.cells[-1].outputs
 

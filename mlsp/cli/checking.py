@@ -21,7 +21,7 @@ Verdicts = Annotated[
 ]
 MoreVerdicts = Annotated[
     list[Path] | None,
-    Argument(metavar="[VERDICTS]...", help="The same as --verdicts.", show_default=False),
+    Argument(metavar="VERDICTS", help="The same as --verdicts.", show_default=False),
 ]
 Record = Annotated[Path | None, Option(help="The scan's record, if it is not beside the table.")]
 Day = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="Start narrowed to these days.")]

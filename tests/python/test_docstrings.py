@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +46,21 @@ def test_it_is_described(name):
         assert described - {"parameters"} == taken - {"parameters"}
 
 
+@pytest.fixture(scope="module")
+def made_demo(tmp_path_factory):
+    return mlsp.make_demo_data(tmp_path_factory.mktemp("made"), recordings=16).parent
+
+
 @pytest.mark.parametrize("name", PUBLIC)
-def test_its_example_runs(name, tmp_path, monkeypatch):
+def test_its_example_runs(name, made_demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLSP_RUNS")
     if name == "demo":  # With its own segmenter it takes a minute, and .ci/installed runs that.
         monkeypatch.setattr(resolve, "DEFAULT_SEGMENTER", MedianClipping())
     names = {"mlsp": mlsp, "np": np, "pd": pd, "Path": Path, "__name__": "__main__"}
     example = section(inspect.getdoc(PUBLIC[name]), "Examples")
+    if name != "make_demo_data" and 'make_demo_data("demo", recordings=16)' in example:
+        shutil.copytree(made_demo, "demo")  # The example finds it there, and saves a second.
     test = doctest.DocTestParser().get_doctest(example, names, name, None, 0)
     outcome = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test)
     assert outcome.attempted > 0 == outcome.failed

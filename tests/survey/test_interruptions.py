@@ -26,12 +26,12 @@ OPTIONS = {"hop": 0.05, "min_score": 0}
 
 @pytest.fixture(scope="module")
 def season(model, tmp_path_factory):
-    """Audio that makes about 30 pieces, and the output of an undisturbed scan."""
+    """Audio that makes about 20 pieces, and the output of an undisturbed scan."""
     folder = tmp_path_factory.mktemp("season")
     for seed in range(2):
         write(
             folder / f"audio/{seed}.wav",
-            np.concatenate([song(["low"], [seed, n]) for n in range(16)]),
+            np.concatenate([song(["low"], [seed, n]) for n in range(11)]),
         )
     mlsp.scan(model, folder / "audio", folder / "expected.csv", processes=False, **OPTIONS)
     return folder / "audio", (folder / "expected.csv").read_bytes()

@@ -73,9 +73,8 @@ def stream(samples: int, slope: float, random: np.random.Generator) -> np.ndarra
     """Noise of about unit level at 4 kHz that falls with frequency, and swells like wind."""
     hz = np.fft.rfftfreq(samples, 1 / RATE)
     noise = np.fft.irfft(np.fft.rfft(random.normal(size=samples)) * ((hz + 300) / 4300) ** -slope)
-    return np.asarray(
-        noise * np.interp(range(samples), np.linspace(0, samples, 8), random.uniform(0.85, 1.15, 8))
-    )
+    swell = np.linspace(0, samples, 8), random.uniform(0.85, 1.15, 8)
+    return np.asarray(noise * np.interp(np.arange(samples), *swell))
 
 
 def rain(samples: int, random: np.random.Generator) -> np.ndarray:
