@@ -89,7 +89,6 @@ def test_all_that_is_imported_is_declared():
     known_as = {
         "cv2": "opencv-python-headless",
         "sklearn": "scikit-learn",
-        "skimage": "scikit-image",
         "distributed": "dask",
     }
     paths = chain((ROOT / "mlsp").rglob("*.py"), (ROOT / "features").rglob("*.py"))

@@ -1,14 +1,22 @@
 """Spectrogram texture as local binary patterns."""
 
+from itertools import product
+
 import numpy as np
 from pydantic import PositiveInt
 
+from mlsp._numeric.jit import compiled
 from mlsp.audio.clip import Clip
 from mlsp.audio.image import blur
 from mlsp.audio.spectrogram import PAPER_2012, decibels
 from mlsp_features._banded import Banded, by_band
 
 _PATTERNS = 59  # The uniform patterns of 8 neighbours, and one for all others.
+_RADIUS = 2
+_TURNS = np.arange(8) * np.pi / 4
+_NEIGHBOURS = (_RADIUS * np.column_stack([-np.sin(_TURNS), np.cos(_TURNS)])).round(
+    5
+)  # Down, across.
 
 
 class LocalBinaryPatterns(Banded):
@@ -24,11 +32,40 @@ class LocalBinaryPatterns(Banded):
         return by_band(hz, *(f"pattern{pattern}" for pattern in range(_PATTERNS)))
 
     def measure(self, clip: Clip) -> np.ndarray:
-        from skimage.feature import local_binary_pattern
-
         levels = np.rint(blur(decibels(PAPER_2012.of(clip)), 1, 1)).astype(np.int16)
-        patterns = local_binary_pattern(levels, 8, 2, "nri_uniform").astype(int)
-        zones = [zone.ravel() for zone in np.array_split(patterns, self.zones)]
+        zones = [zone.ravel() for zone in np.array_split(uniform_patterns(levels), self.zones)]
         return np.ravel(
             [np.bincount(zone, minlength=_PATTERNS) / max(len(zone), 1) for zone in zones]
         )
+
+
+def uniform_patterns(image: np.ndarray) -> np.ndarray:
+    """Each pixel's pattern, as scikit-image's ``nri_uniform`` numbers it, several times as fast."""
+    numbers = np.full(256, _PATTERNS - 1)
+    numbers[[0, 255]] = 0, _PATTERNS - 2
+    for number, (ones, turns) in enumerate(product(range(1, 8), range(8)), start=1):
+        numbers[sum(1 << (bit - turns) % 8 for bit in range(ones))] = number
+    return np.asarray(numbers[_neighbours_above(np.pad(image.astype(float), _RADIUS + 1))])
+
+
+@compiled
+def _neighbours_above(padded: np.ndarray) -> np.ndarray:
+    """A bit for each neighbour that, by bilinear interpolation, is no lower than the pixel."""
+    edge = _RADIUS + 1
+    bits = np.zeros((len(padded) - 2 * edge, padded.shape[1] - 2 * edge), np.uint8)
+    for bit, (down, across) in enumerate(_NEIGHBOURS):
+        left, places = edge + int(np.floor(across)), np.arange(bits.shape[1]) + across
+        rightness = places - np.floor(places)
+        for row, own_bits in enumerate(bits):
+            top, lowness = edge + int(np.floor(row + down)), row + down - np.floor(row + down)
+            upper, lower, centre = (
+                padded[top, left:],
+                padded[top + 1, left:],
+                padded[edge + row, edge:],
+            )
+            for at in range(len(own_bits)):
+                share = rightness[at]
+                above = (1 - share) * upper[at] + share * upper[at + 1]
+                below = (1 - share) * lower[at] + share * lower[at + 1]
+                own_bits[at] |= ((1 - lowness) * above + lowness * below >= centre[at]) << bit
+    return bits

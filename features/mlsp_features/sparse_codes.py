@@ -29,6 +29,7 @@ class SparseCodes(Plugin):
 
     name = "sparse-codes"
     source = "Lee et al. 2006, used by Tap and Huttunen; the sizes are ours"
+    fits_on_one_thread = True
 
     front_end: FrontEnd = Bands()
     atoms: PositiveInt = 128

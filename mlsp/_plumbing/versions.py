@@ -14,7 +14,6 @@ _LIBRARIES = (
     "numba",
     "opencv-python-headless",
     "librosa",
-    "scikit-image",
     "soundfile",
     "av",
     "soxr",

@@ -40,12 +40,15 @@ class KeptFolds:
 
     def all_scores(self, assigned: np.ndarray) -> Iterable[FoldScores]:
         """Each fold's, in order."""
-        if not self.recipe.model.fits_on_one_thread or (jobs := job_count()) == 1:
+        has_slow_plugin = any(each.fits_on_one_thread for each in self.recipe.features.values())
+        if not (has_slow_plugin or self.recipe.model.fits_on_one_thread) or job_count() == 1:
             return map(self.scores, announced(assigned))
-        folds = list(held_out(assigned))
+        folds, jobs = list(held_out(assigned)), job_count()
+        # Side by side from the start, folds would each measure the same audio.
+        first = [self.scores(folds.pop(0))] if has_slow_plugin else []
         # More threads than cores cost nothing, and leave no fold to run alone at the end.
         with workers(jobs + len(folds) % jobs if jobs == job_count(-1) else jobs):
-            return parallel_map(self.scores, folds)
+            return first + parallel_map(self.scores, folds)
 
     def scores(self, held: np.ndarray) -> FoldScores:
         """From the cache, or else from a fit without the held-out rows."""

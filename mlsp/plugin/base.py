@@ -58,6 +58,8 @@ class Plugin(Transformer):
     source: ClassVar[str] = ""
     # Whether ``fit`` reads False as absent. If so, it gets only rows whose labels are all known.
     learns_from_absence: ClassVar[bool] = True
+    # Whether ``fit`` is long and uses one core, so that folds are better fitted side by side.
+    fits_on_one_thread: ClassVar[bool] = False
     # The parameter that is set by naming the plugin as NAME:VALUE.
     short_form: ClassVar[str | None] = None
     seed = 0  # Set before ``fit``.

@@ -11,6 +11,7 @@ from mlsp.data.dataset import Bag
 from mlsp.plugin.recording import Recording
 from mlsp.scoring.splits import within_budget
 from mlsp_features import _matching, sparse_codes, ssd
+from mlsp_features.lbp import uniform_patterns
 
 
 def plugin(name, **parameters):
@@ -78,6 +79,14 @@ def test_lbp_of_silence_is_one_pattern():
     shares = features("lbp", np.zeros(3 * RATE)).to_numpy().reshape(8, 59)
     np.testing.assert_allclose(shares.sum(axis=1), 1)
     assert (shares.max(axis=1) > 0.9).all()
+
+
+@pytest.mark.parametrize("shape", [(70, 300), (256, 1), (3, 5)])
+def test_lbp_numbers_patterns_as_scikit_image_does(shape):
+    theirs = pytest.importorskip("skimage.feature").local_binary_pattern
+    image = np.random.default_rng(0).integers(-61, -57, shape).astype(np.int16)
+    image[40:, 100:] = -59  # Where it is flat, rounding decides.
+    assert np.array_equal(uniform_patterns(image), theirs(image, 8, 2, "nri_uniform"))
 
 
 def test_the_peak_track_follows_a_sweep():
