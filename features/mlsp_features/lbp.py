@@ -14,9 +14,8 @@ from mlsp_features._banded import Banded, by_band
 _PATTERNS = 59  # The uniform patterns of 8 neighbours, and one for all others.
 _RADIUS = 2
 _TURNS = np.arange(8) * np.pi / 4
-_NEIGHBOURS = (_RADIUS * np.column_stack([-np.sin(_TURNS), np.cos(_TURNS)])).round(
-    5
-)  # Down, across.
+# Rows down and columns across, rounded as scikit-image rounds them.
+_NEIGHBOURS = np.round(_RADIUS * np.column_stack([-np.sin(_TURNS), np.cos(_TURNS)]), 5)
 
 
 class LocalBinaryPatterns(Banded):
@@ -58,11 +57,8 @@ def _neighbours_above(padded: np.ndarray) -> np.ndarray:
         rightness = places - np.floor(places)
         for row, own_bits in enumerate(bits):
             top, lowness = edge + int(np.floor(row + down)), row + down - np.floor(row + down)
-            upper, lower, centre = (
-                padded[top, left:],
-                padded[top + 1, left:],
-                padded[edge + row, edge:],
-            )
+            upper, lower = padded[top, left:], padded[top + 1, left:]
+            centre = padded[edge + row, edge:]
             for at in range(len(own_bits)):
                 share = rightness[at]
                 above = (1 - share) * upper[at] + share * upper[at + 1]
