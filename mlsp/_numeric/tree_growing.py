@@ -213,7 +213,8 @@ def _best_split(
     while untried > inherited + found and (
         redrawn + found + len(order) - untried < rules.columns_per_split or untried == len(order)
     ):
-        at = redrawn + np.uint32(_draw(scratch.random)) % np.uint32(untried - found - redrawn)
+        choices = np.uint32(untried - found - redrawn)  # Dividing in 32 bits is faster.
+        at = redrawn + int(np.uint32(_draw(scratch.random)) % choices)
         if at < inherited:
             place, redrawn = redrawn, redrawn + 1
         else:
