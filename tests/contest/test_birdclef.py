@@ -37,8 +37,7 @@ def own(years, tmp_path):
 def test_one_command_takes_each_year_to_a_submission(year, years, tmp_path, cli):
     (folder, truth), path = years(year), tmp_path / "submission.csv"
     assert cli("check", folder, "--json").json()["layout"] == f"birdclef-{year}"
-    quick = ["--no-cv"] if year in (2023, 2024, 2025) else []  # 2026 has all that their folds do.
-    assert cli("submit", folder, "-o", path, "--json", *quick).json()["metric"] == METRICS[year]
+    assert cli("submit", folder, "-o", path, "--json").json()["metric"] == METRICS[year]
     table, sample = (pd.read_csv(f, dtype=str) for f in (path, folder / "sample_submission.csv"))
     assert list(table) == list(sample) and set(sample["row_id"]) < set(table["row_id"])
     assert len(table) == len(truth) * (4 if year == 2022 else 1)
