@@ -58,8 +58,9 @@ class KernelRidge(Model):
         inputs = inputs.only(self.features)
         solution = self._solve(inputs, labels)
         # A recording matches its own templates perfectly, which no new recording will.
-        own = any(features.origins for features in inputs.sets.values())
-        queries = self._kernel(inputs, self._points(inputs, True)) if own else solution.kernel
+        queries = solution.kernel
+        if any(features.origins for features in inputs.sets.values()):
+            queries = self._kernel(inputs, self._points(inputs, hide_own=True))
         return solution.held_out(queries, inputs.units())[..., None]
 
     def evidence(self, inputs: Inputs) -> np.ndarray:
@@ -98,13 +99,10 @@ class KernelRidge(Model):
         targets = labels / self.target_scale_
         if self.balance and not self.softness:
             targets -= inputs.count(targets).sum() / inputs.count(inputs.known_cells(labels)).sum()
+        kernel = self._kernel(inputs, points)
+        del points  # Solving is when memory peaks.
         solution = RidgeSolution(
-            self._kernel(inputs, points),
-            landmarks,
-            targets,
-            self.penalty,
-            inputs.known,
-            inputs.sample_weight,
+            kernel, landmarks, targets, self.penalty, inputs.known, inputs.sample_weight
         )
         self.coefficients_ = solution.coefficients
         return solution

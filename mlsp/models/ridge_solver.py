@@ -81,11 +81,13 @@ class RidgeSolution:
     def held_out(self, queries: np.ndarray, units: np.ndarray) -> np.ndarray:
         """Each training recording's scores from a fit without its unit."""
         scores: np.ndarray = queries @ self.coefficients
-        groups = [rows for rows in rows_by_unit(units) if len(rows) > 1]
-        for rows in groups:
-            scores[rows] += self.without(rows, queries[rows])
+        alone = []
+        for rows in rows_by_unit(units):
+            if len(rows) == 1:
+                alone.append(rows[0])
+            else:
+                scores[rows] += self.without(rows, queries[rows])
         # For rows that are alone, each matrix of ``without`` is one number.
-        alone = np.delete(np.arange(len(units)), np.concatenate([np.zeros(0, int), *groups]))
         pull, leverage = (np.einsum("rl,lr->r", k, self.influence) for k in (queries, self.kernel))
         scores[alone] -= (pull[alone] / (1 - leverage[alone]))[:, None] * self.residuals[alone]
         return scores
