@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from mlsp._numeric.jit import compiled
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio.clip import Clip
 from mlsp.audio.front_ends.bands import Bands
@@ -82,10 +83,16 @@ class SparseCodes(Plugin):
         return np.array(parallel_map(pooled, recordings))
 
 
+@compiled
 def encode(products: np.ndarray, gram: np.ndarray, sparsity: float, step: float) -> np.ndarray:
     """The non-negative lasso by FISTA, so that a saved model does not depend on scikit-learn."""
-    codes = ahead = np.zeros_like(products)
+    codes, ahead = np.zeros_like(products), np.zeros_like(products)
     for iteration in range(_ITERATIONS):
-        updated = np.maximum(ahead + step * (products - ahead @ gram - sparsity), 0)
-        codes, ahead = updated, updated + iteration / (iteration + 3) * (updated - codes)
+        explained, momentum = ahead @ gram, iteration / (iteration + 3)
+        for patch in range(len(codes)):
+            for atom in range(len(gram)):
+                descent = products[patch, atom] - explained[patch, atom] - sparsity
+                updated = max(ahead[patch, atom] + step * descent, 0.0)
+                ahead[patch, atom] = updated + momentum * (updated - codes[patch, atom])
+                codes[patch, atom] = updated
     return codes
