@@ -16,6 +16,7 @@ from mlsp._plumbing.parallel import job_count, parallel_map, workers
 from mlsp._plumbing.versions import library_versions
 from mlsp.data.dataset import Dataset
 from mlsp.evaluation.out_of_fold import announced, fold_features
+from mlsp.plugin.spread import is_on_cluster
 from mlsp.plugin.training import Training
 from mlsp.recipes.recipe import Recipe
 from mlsp.scoring.metrics.base import chosen_metric
@@ -41,7 +42,8 @@ class KeptFolds:
     def all_scores(self, assigned: np.ndarray) -> Iterable[FoldScores]:
         """Each fold's, in order."""
         has_slow_plugin = any(each.fits_on_one_thread for each in self.recipe.features.values())
-        if not (has_slow_plugin or self.recipe.model.fits_on_one_thread) or job_count() == 1:
+        leaves_cores_idle = has_slow_plugin or self.recipe.model.fits_on_one_thread
+        if not leaves_cores_idle or job_count() == 1 or is_on_cluster():
             return map(self.scores, announced(assigned))
         folds, jobs = list(held_out(assigned)), job_count()
         # Side by side from the start, folds would each measure the same audio.

@@ -77,6 +77,11 @@ def use_cluster(scheduler: str | None) -> Iterator[None]:
             _cluster.reset(token)
 
 
+def is_on_cluster() -> bool:
+    """Whether this thread is inside ``use_cluster``. The threads that it starts are not."""
+    return _cluster.get() is not None
+
+
 def spread[Shared: Component | None, Result](
     work: Callable[[Shared, Sequence[Item]], Result],
     shared: Shared,

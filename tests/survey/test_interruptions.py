@@ -228,6 +228,13 @@ def test_training_on_a_cluster_extracts_no_features_here(plain, cluster, tmp_pat
     assert mlsp.cross_validate(plain, folds=2).scores["micro_auc"] == here.scores["micro_auc"]
 
 
+def test_folds_that_would_run_side_by_side_use_a_cluster(plain, cluster, empty_cache, monkeypatch):
+    monkeypatch.setattr("mlsp.audio.front_ends.base.row_quantiles", None)
+    with mlsp.use_cluster(cluster.address):
+        found = mlsp.cross_validate(plain, features="templates,sparse-codes", folds=3, jobs=2)
+    assert found.scores["micro_auc"] > 0.9
+
+
 def test_search_on_a_cluster_gives_the_local_result(season, cluster, tmp_path):
     example = write(tmp_path / "low.wav", song(["low"], 99))
     here = mlsp.search(example, season[0], store=tmp_path / "a")
