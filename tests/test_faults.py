@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+import cachetools
 import numpy as np
 import pytest
 
@@ -43,6 +44,24 @@ def test_what_is_cached_already_changes_nothing(plain, empty_cache):
     cache.forget()
     mlsp.cross_validate(plain)
     assert predictions(plain).equals(expected)
+
+
+def test_later_folds_decode_nothing_where_images_overflow_memory(plain, empty_cache, monkeypatch):
+    monkeypatch.setattr(cache, "_large", cachetools.LRUCache(1))
+    first = mlsp.cross_validate(plain, features="templates", folds=3)
+    monkeypatch.setattr("mlsp.audio.decode.read", None)
+    with_others = mlsp.cross_validate(plain, features="templates", folds=2)
+    assert min(first.scores["micro_auc"], with_others.scores["micro_auc"]) > 0.9
+
+
+def test_large_entries_do_not_push_small_ones_out_of_memory(empty_cache, monkeypatch):
+    monkeypatch.setattr(cache, "_large", cachetools.LRUCache(3))
+    cache.put("small", np.ones(10), disk=False)
+    for number in range(5):
+        cache.put(str(number), np.zeros(10_000), disk=False)
+    assert cache.get("0") is None and cache.get("small").sum() == 10
+    cache.put("small", np.ones(10_000), disk=False)
+    assert cache.get("small").sum() == 10_000
 
 
 def test_a_cache_that_cannot_be_written(plain, empty_cache):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from mlsp._plumbing import cache
 from mlsp._plumbing.parallel import parallel_map
 from mlsp.audio import memo
 from mlsp.audio.clip import Clip
@@ -22,6 +23,7 @@ from mlsp.scoring.splits import within_budget
 
 _CLIPS_PER_TASK = 32
 _MOST_SCORES_KEPT = 40_000
+_MOST_BYTES_SPILLED = 2**18  # For one image.
 _SCORE = np.dtype([("template", np.uint64), ("score", np.float32)])
 
 
@@ -128,10 +130,12 @@ class TemplateMatching(Plugin):
         return scores
 
     def cached_image(self, clip: Clip) -> np.ndarray:
-        """``image``, kept in memory."""
-        return memo.remember(
-            clip, f"image {self.image_key()}", lambda: self.image(clip), disk=False
-        )
+        """``image``, kept in memory. Once that is full, the disk saves decoding in every fold."""
+        key, may_spill = f"image {self.image_key()}", cache.is_overflowing() and self.is_built_in()
+        if (image := memo.recall(clip, key, disk=may_spill)) is None:
+            image = self.image(clip)
+            memo.keep(clip, key, image, disk=may_spill and image.nbytes <= _MOST_BYTES_SPILLED)
+        return image
 
     def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
         self._bank(columns, clips[0])  # Before threads would each make one.

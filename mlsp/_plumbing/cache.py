@@ -22,8 +22,8 @@ import cv2
 import numpy as np
 import platformdirs
 
-MEMORY_BYTES = 900 * 2**20
 DISK_BYTES = 4 * 2**30
+_NEARLY_FULL, _LARGEST_SMALL_ENTRY = 0.95, 2**12
 _DISK_BLOCK = 4096
 # Folds go round the same entries, so a run that pushed out its own would never find one again.
 _TIMES_AS_MUCH_IN_USE = 4
@@ -32,10 +32,14 @@ _LARGEST_PASSING_ENTRY = 2**15  # Larger ones that are not for the disk are not 
 
 Entries = dict[str, tuple[np.ndarray, bool]]  # With whether each is for the disk.
 
+
+def _memory(megabytes: int) -> cachetools.LRUCache[str, np.ndarray]:
+    return cachetools.LRUCache(megabytes * 2**20, getsizeof=lambda value: value.nbytes + 300)
+
+
 _lock = threading.Lock()
-_memory: cachetools.LRUCache[str, np.ndarray] = cachetools.LRUCache(
-    MEMORY_BYTES, getsizeof=lambda value: value.nbytes + 300
-)
+# Apart, or in a large data set each fold's images would push out every recording's features.
+_small, _large = _memory(500), _memory(900)
 _bytes_until_pruning, _started = 0, time.time()
 _gathered: ContextVar[Entries | None] = ContextVar("gathered", default=None)
 
@@ -89,7 +93,7 @@ def remember(key: str, compute: Callable[[], np.ndarray], *, disk: bool = True) 
 def get(key: str, *, disk: bool = True) -> np.ndarray | None:
     """The cached value, or None."""
     with _lock:
-        value = _memory.get(key)
+        value = _small.get(key) if key in _small else _large.get(key)
     if value is None and disk:
         path = _path(key)
         if (value := _read_entry(path, key)) is None:
@@ -108,7 +112,8 @@ def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
     value.flags.writeable = False
     _gather(key, value, disk)
     with _lock, contextlib.suppress(ValueError):  # Too large to keep.
-        _memory[key] = value
+        _small.pop(key, None)  # An entry may have grown.
+        (_small if value.nbytes <= _LARGEST_SMALL_ENTRY else _large)[key] = value
     if not disk:
         return
     payload = io.BytesIO()
@@ -120,6 +125,14 @@ def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
         if _bytes_until_pruning < 0:
             _bytes_until_pruning = DISK_BYTES // 10
             _prune(room=_bytes_until_pruning)
+
+
+def is_overflowing() -> bool:
+    """Whether memory is full, so that the disk is worth using for what is otherwise kept there.
+
+    A cluster's worker says no, as it would send all such entries back.
+    """
+    return _gathered.get() is None and _large.currsize > _NEARLY_FULL * _large.maxsize
 
 
 @contextlib.contextmanager
@@ -153,7 +166,8 @@ def unsealed(key: str, stored: bytes) -> bytes | None:
 def forget() -> None:
     """Empty the memory, leaving the disk as it is."""
     with _lock:
-        _memory.clear()
+        _small.clear()
+        _large.clear()
 
 
 def _gather(key: str, value: np.ndarray, disk: bool) -> None:
