@@ -13,7 +13,7 @@ import soundfile
 import mlsp
 from harness import command, empty_cache, header, real, row, scratch
 
-SIZES = (4_800, 48_000)
+SIZES = (4_800, 48_000, 4_800)  # The machine's speed may change during the long one.
 SECONDS, RATE = 3, 44_100
 
 

@@ -64,6 +64,13 @@ def test_large_entries_do_not_push_small_ones_out_of_memory(empty_cache, monkeyp
     assert cache.get("small").sum() == 10_000
 
 
+def test_clips_matched_a_few_at_a_time_score_the_same(plain, empty_cache, monkeypatch):
+    expected = predictions(plain)
+    shutil.rmtree(empty_cache)
+    monkeypatch.setattr("mlsp_features._matching._CLIPS_AT_ONCE", 5)
+    assert predictions(plain).equals(expected)
+
+
 def test_a_cache_that_cannot_be_written(plain, empty_cache):
     expected = predictions(plain)
     shutil.rmtree(empty_cache.parent)

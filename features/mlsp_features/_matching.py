@@ -22,6 +22,7 @@ from mlsp.plugin.spread import spread
 from mlsp.scoring.splits import within_budget
 
 _CLIPS_PER_TASK = 32
+_CLIPS_AT_ONCE = 8_192  # So that their known scores are still in memory when more are added.
 _MOST_SCORES_KEPT = 40_000
 _MOST_BYTES_SPILLED = 2**18  # For one image.
 _SCORE = np.dtype([("template", np.uint64), ("score", np.float32)])
@@ -69,25 +70,29 @@ class TemplateMatching(Plugin):
         """A recording's templates, the best first."""
         raise NotImplementedError
 
+    def candidate_count(self, clip: Clip) -> int:
+        """Of most recordings in a large data set, a fit needs to know no more than this."""
+        return len(self.candidates(clip))
+
     def prepare(self, recording: Recording, *, training: bool) -> None:
-        if memo.recall(recording.audio, self._scores_key()) is None:
+        if not memo.has(recording.audio, self._scores_key()):
             self.cached_image(recording.audio)
 
     def fit(self, recordings: Sequence[Recording], labels: pd.DataFrame) -> Self:
         usable = np.flatnonzero(_usable(labels.to_numpy(), self.sources))
-        offered = parallel_map(
-            lambda row: self.candidates(recordings[row].audio), usable.tolist(), "Cutting templates"
+        clips = [recording.audio for recording in recordings]
+        counts = parallel_map(
+            self.candidate_count, [clips[row] for row in usable], "Cutting templates"
         )
-        rows = np.repeat(usable, [len(found) for found in offered])
-        ranks = np.array([rank for found in offered for rank in range(len(found))], int)
-        templates = [template for found in offered for template in found]
+        rows = np.repeat(usable, counts)
+        ranks = np.array([rank for count in counts for rank in range(count)], int)
         kept = within_budget(labels.to_numpy()[rows], ranks, self.budget)
-        self.tops_ = np.array([templates[index].top for index in kept], int)
-        self.shapes_ = np.array([templates[index].pixels.shape for index in kept], int).reshape(
-            -1, 2
-        )
-        pixels = [templates[index].pixels.ravel() for index in kept]
-        self.pixels_ = np.concatenate([np.zeros(0, np.float32), *pixels])
+        offered = {row: self.candidates(clips[row]) for row in set(rows[kept])}
+        templates = [offered[row][rank] for row, rank in zip(rows[kept], ranks[kept], strict=True)]
+        self.tops_ = np.array([top for top, _ in templates], int)
+        self.shapes_ = np.array([pixels.shape for _, pixels in templates], int).reshape(-1, 2)
+        flat = [pixels.ravel() for _, pixels in templates]
+        self.pixels_ = np.concatenate([np.zeros(0, np.float32), *flat])
         self.origins_ = [recordings[row].id for row in rows[kept]]
         self.ranks_ = ranks[kept]
         self._kept_bank = self._template_ids = self._cut_patches = None
@@ -112,7 +117,20 @@ class TemplateMatching(Plugin):
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
         """Scores are cached by template and target, so a new fold matches only what is new."""
-        clips, key, ids = [r.audio for r in recordings], self._scores_key(), self._ids()
+        parts = batched((recording.audio for recording in recordings), _CLIPS_AT_ONCE)
+        none = np.zeros((0, len(self.tops_)), np.float32)
+        return np.vstack([none, *map(self._scores, parts)])
+
+    def cached_image(self, clip: Clip) -> np.ndarray:
+        """``image``, kept in memory. Once that is full, the disk saves decoding in every fold."""
+        key, may_spill = f"image {self.image_key()}", cache.is_overflowing() and self.is_built_in()
+        if (image := memo.recall(clip, key, disk=may_spill)) is None:
+            image = self.image(clip)
+            memo.keep(clip, key, image, disk=may_spill and image.nbytes <= _MOST_BYTES_SPILLED)
+        return image
+
+    def _scores(self, clips: Sequence[Clip]) -> np.ndarray:
+        key, ids = self._scores_key(), self._ids()
         scores = np.full((len(clips), len(ids)), np.nan, np.float32)
         order = np.argsort(ids)
         wanted = ids[order]  # Sorted, which makes searching several times faster.
@@ -126,16 +144,9 @@ class TemplateMatching(Plugin):
         for rows in (np.flatnonzero(new & lacking), np.flatnonzero(lacking & ~new)):
             if len(rows):
                 columns = np.flatnonzero(missing[rows].any(axis=0))
-                scores[np.ix_(rows, columns)] = self._match([clips[r] for r in rows], columns)
+                chosen = [clips[row] for row in rows.tolist()]
+                scores[np.ix_(rows, columns)] = self._match(chosen, columns)
         return scores
-
-    def cached_image(self, clip: Clip) -> np.ndarray:
-        """``image``, kept in memory. Once that is full, the disk saves decoding in every fold."""
-        key, may_spill = f"image {self.image_key()}", cache.is_overflowing() and self.is_built_in()
-        if (image := memo.recall(clip, key, disk=may_spill)) is None:
-            image = self.image(clip)
-            memo.keep(clip, key, image, disk=may_spill and image.nbytes <= _MOST_BYTES_SPILLED)
-        return image
 
     def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
         self._bank(columns, clips[0])  # Before threads would each make one.

@@ -44,7 +44,7 @@ class Templates(TemplateMatching):
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
         super().prepare(recording, training=training)
-        if training:
+        if training and not memo.has(recording.audio, self._candidates_key()):
             self.candidates(recording.audio)
 
     def candidates(self, clip: Clip) -> list[Template]:
@@ -52,12 +52,20 @@ class Templates(TemplateMatching):
             image, boxes = self.cached_image(clip), self._boxes(self.front_end.level(clip).heard)
             return pack([Template(rows.start, image[rows, frames]) for rows, frames in boxes])
 
-        key = f"peak templates {self.cache_key('front_end', 'per_recording')}"
-        return unpack(memo.remember(clip, key, cut, disk=self.is_built_in()))
+        return unpack(memo.remember(clip, self._candidates_key(), cut, disk=self.is_built_in()))
+
+    def candidate_count(self, clip: Clip) -> int:
+        def count() -> np.ndarray:
+            return np.array(len(self.candidates(clip)))
+
+        return int(memo.remember(clip, f"count of {self._candidates_key()}", count, disk=False))
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
         squares: np.ndarray = np.square(np.maximum(super().transform(recordings), 0))
         return squares
+
+    def _candidates_key(self) -> str:
+        return f"peak templates {self.cache_key('front_end', 'per_recording')}"
 
     def _boxes(self, level: np.ndarray) -> Iterator[tuple[slice, slice]]:
         height = blur(level, 1, 1.5)

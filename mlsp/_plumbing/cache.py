@@ -106,6 +106,13 @@ def get(key: str, *, disk: bool = True) -> np.ndarray | None:
     return value
 
 
+def has(key: str) -> bool:
+    """Whether there is an entry, which is not read unless it is being gathered."""
+    if _gathered.get() is not None:
+        return get(key) is not None
+    return key in _small or key in _large or os.path.exists(_path(key))
+
+
 def put(key: str, value: np.ndarray, *, disk: bool = True) -> None:
     """Store a value."""
     global _bytes_until_pruning

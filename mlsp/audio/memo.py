@@ -56,6 +56,11 @@ def recall(clip: Clip, what: str, *, disk: bool = True) -> np.ndarray | None:
     return _uncached.get(_owner(clip), {}).get(f"{clip.rate} {what}")
 
 
+def has(clip: Clip, what: str) -> bool:
+    """Whether a result was kept, without the cost of reading it."""
+    return cache.has(_key(clip, what)) if clip.cached else recall(clip, what) is not None
+
+
 def keep(clip: Clip, what: str, value: np.ndarray, *, disk: bool = True) -> None:
     """Keep a result for ``recall``."""
     if clip.cached:
