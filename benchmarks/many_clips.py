@@ -1,4 +1,4 @@
-"""``mlsp train`` on 48,000 clips, and on a tenth of them. It needs 13 GB of disk.
+"""``mlsp train`` on 48,000 clips, and on a tenth of them. It needs 20 GB of disk, and an hour.
 
 Give other numbers of clips to run those.
 """
