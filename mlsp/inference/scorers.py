@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # Raise this when the same scorer would make something else of the same file: a change to decoding,
 # to mixing or to a built-in component. Stored windows outlive every other upgrade.
-HEARING_VERSION = 3
+HEARING_VERSION = 4
 
 
 class Stretch(NamedTuple):
