@@ -66,13 +66,20 @@ class TemplateMatching(Plugin):
         """The frequency of each of the image's rows."""
         raise NotImplementedError
 
-    def candidates(self, clip: Clip) -> list[Template]:
+    def cut(self, clip: Clip) -> list[Template]:
         """A recording's templates, the best first."""
         raise NotImplementedError
 
-    def candidate_count(self, clip: Clip) -> int:
-        """Of most recordings in a large data set, a fit needs to know no more than this."""
-        return len(self.candidates(clip))
+    def cut_key(self) -> str:
+        """What, besides the audio, ``cut`` depends on."""
+        raise NotImplementedError
+
+    def candidates(self, clip: Clip) -> list[Template]:
+        """``cut``, through the cache."""
+        packed = memo.remember(
+            clip, self.cut_key(), lambda: _pack(self.cut(clip)), disk=self.is_built_in()
+        )
+        return _unpack(packed)
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
         if not memo.has(recording.audio, self._scores_key()):
@@ -82,7 +89,7 @@ class TemplateMatching(Plugin):
         usable = np.flatnonzero(_usable(labels.to_numpy(), self.sources))
         clips = [recording.audio for recording in recordings]
         counts = parallel_map(
-            self.candidate_count, [clips[row] for row in usable], "Cutting templates"
+            self._candidate_count, [clips[row] for row in usable], "Cutting templates"
         )
         rows = np.repeat(usable, counts)
         ranks = np.array([rank for count in counts for rank in range(count)], int)
@@ -117,9 +124,12 @@ class TemplateMatching(Plugin):
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
         """Scores are cached by template and target, so a new fold matches only what is new."""
-        parts = batched((recording.audio for recording in recordings), _CLIPS_AT_ONCE)
-        none = np.zeros((0, len(self.tops_)), np.float32)
-        return np.vstack([none, *map(self._scores, parts)])
+        clips = [recording.audio for recording in recordings]
+        scores = np.full((len(recordings), len(self.tops_)), np.nan, np.float32)
+        for start in range(0, len(clips), _CLIPS_AT_ONCE):
+            part = slice(start, start + _CLIPS_AT_ONCE)
+            self._fill(scores[part], clips[part])
+        return scores
 
     def cached_image(self, clip: Clip) -> np.ndarray:
         """``image``, kept in memory. Once that is full, the disk saves decoding in every fold."""
@@ -129,9 +139,17 @@ class TemplateMatching(Plugin):
             memo.keep(clip, key, image, disk=may_spill and image.nbytes <= _MOST_BYTES_SPILLED)
         return image
 
-    def _scores(self, clips: Sequence[Clip]) -> np.ndarray:
+    def _candidate_count(self, clip: Clip) -> int:
+        """Of most recordings in a large data set, a fit needs to know no more than this."""
+
+        def count() -> np.ndarray:
+            return np.array(len(self.candidates(clip)))
+
+        return int(memo.remember(clip, f"count of {self.cut_key()}", count, disk=False))
+
+    def _fill(self, scores: np.ndarray, clips: Sequence[Clip]) -> None:
+        """Replace the NaN in ``scores``: from the cache, and else by matching."""
         key, ids = self._scores_key(), self._ids()
-        scores = np.full((len(clips), len(ids)), np.nan, np.float32)
         order = np.argsort(ids)
         wanted = ids[order]  # Sorted, which makes searching several times faster.
         for row, clip in enumerate(clips):
@@ -146,7 +164,6 @@ class TemplateMatching(Plugin):
                 columns = np.flatnonzero(missing[rows].any(axis=0))
                 chosen = [clips[row] for row in rows.tolist()]
                 scores[np.ix_(rows, columns)] = self._match(chosen, columns)
-        return scores
 
     def _match(self, clips: list[Clip], columns: np.ndarray) -> np.ndarray:
         self._bank(columns, clips[0])  # Before threads would each make one.
@@ -207,14 +224,14 @@ class TemplateMatching(Plugin):
         return f"template scores {self.image_key()} {self.shift} {self.usual_frames_}"
 
 
-def pack(templates: list[Template]) -> np.ndarray:
+def _pack(templates: list[Template]) -> np.ndarray:
     """Templates as one array, for the cache."""
     parts = [np.append([top, *pixels.shape], pixels) for top, pixels in templates]
     return np.concatenate([np.zeros(0), *parts], dtype=np.float32)
 
 
-def unpack(packed: np.ndarray) -> list[Template]:
-    """Undo ``pack``."""
+def _unpack(packed: np.ndarray) -> list[Template]:
+    """Undo ``_pack``."""
     templates = []
     while len(packed):
         top, height, width = map(int, packed[:3])

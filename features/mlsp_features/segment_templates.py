@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from mlsp.audio import memo
 from mlsp.audio.clip import Clip
 from mlsp.audio.matching import BLOCK_STEP
 from mlsp.audio.spectrogram import Spectrogram, decibels
 from mlsp.bags.segmenter import Segmenter
 from mlsp.bags.unsupervised import MedianClipping
 from mlsp.plugin.recording import Recording
-from mlsp_features._matching import Template, TemplateMatching, pack, unpack
+from mlsp_features._matching import Template, TemplateMatching
 
 
 class SegmentTemplates(TemplateMatching):
@@ -70,28 +69,22 @@ class SegmentTemplates(TemplateMatching):
         hz = self.spectrogram_.frequencies(sample_rate)
         return hz[self._lowest_row(sample_rate) :: self.shrink]
 
-    def candidates(self, clip: Clip) -> list[Template]:
-        def cut() -> np.ndarray:
-            image, lowest = self.cached_image(clip), self._lowest_row(clip.rate)
-            longest = max(round(self.max_seconds / self.spectrogram_.frame_seconds(clip.rate)), 1)
-            boxes = self._fitted_segmenter.boxes(clip)
-            areas = (boxes[:, 1] - boxes[:, 0] + 1) * (boxes[:, 3] - boxes[:, 2] + 1)
-            templates = []
-            for first, last, low, high in boxes[np.argsort(-areas, kind="stable")]:
-                start, top = max(first - self.margin, 0), max(low - lowest - self.margin, 0)
-                end, bottom = (
-                    min(last + self.margin, start + longest - 1),
-                    high - lowest + self.margin,
-                )
-                top, bottom, start, end = (
-                    edge // self.shrink for edge in (top, bottom, start, end)
-                )
-                if high >= lowest:
-                    templates.append(Template(top, image[top : bottom + 1, start : end + 1]))
-            return pack(templates)
+    def cut(self, clip: Clip) -> list[Template]:
+        image, lowest = self.cached_image(clip), self._lowest_row(clip.rate)
+        longest = max(round(self.max_seconds / self.spectrogram_.frame_seconds(clip.rate)), 1)
+        boxes = self._fitted_segmenter.boxes(clip)
+        areas = (boxes[:, 1] - boxes[:, 0] + 1) * (boxes[:, 3] - boxes[:, 2] + 1)
+        templates = []
+        for first, last, low, high in boxes[np.argsort(-areas, kind="stable")]:
+            start, top = max(first - self.margin, 0), max(low - lowest - self.margin, 0)
+            end, bottom = min(last + self.margin, start + longest - 1), high - lowest + self.margin
+            top, bottom, start, end = (edge // self.shrink for edge in (top, bottom, start, end))
+            if high >= lowest:
+                templates.append(Template(top, image[top : bottom + 1, start : end + 1]))
+        return templates
 
-        key = f"{self.cache_key()} {self._fitted_segmenter.key()}"
-        return unpack(memo.remember(clip, key, cut, disk=self.is_built_in()))
+    def cut_key(self) -> str:
+        return f"{self.cache_key()} {self._fitted_segmenter.key()}"
 
     def _lowest_row(self, sample_rate: int) -> int:
         hz = self.spectrogram_.frequencies(sample_rate)

@@ -13,7 +13,7 @@ from mlsp.audio.front_ends.base import FrontEnd
 from mlsp.audio.image import blur
 from mlsp.audio.noise import row_medians
 from mlsp.plugin.recording import Recording
-from mlsp_features._matching import Template, TemplateMatching, pack, unpack
+from mlsp_features._matching import Template, TemplateMatching
 
 _REACH, _MARGIN = 12, 4  # In pixels of the band image.
 _FAINTEST_PEAK, _SHARE_OF_PEAK = 0.2, 0.4
@@ -44,28 +44,19 @@ class Templates(TemplateMatching):
 
     def prepare(self, recording: Recording, *, training: bool) -> None:
         super().prepare(recording, training=training)
-        if training and not memo.has(recording.audio, self._candidates_key()):
+        if training and not memo.has(recording.audio, self.cut_key()):
             self.candidates(recording.audio)
 
-    def candidates(self, clip: Clip) -> list[Template]:
-        def cut() -> np.ndarray:
-            image, boxes = self.cached_image(clip), self._boxes(self.front_end.level(clip).heard)
-            return pack([Template(rows.start, image[rows, frames]) for rows, frames in boxes])
+    def cut(self, clip: Clip) -> list[Template]:
+        image, boxes = self.cached_image(clip), self._boxes(self.front_end.level(clip).heard)
+        return [Template(rows.start, image[rows, frames]) for rows, frames in boxes]
 
-        return unpack(memo.remember(clip, self._candidates_key(), cut, disk=self.is_built_in()))
-
-    def candidate_count(self, clip: Clip) -> int:
-        def count() -> np.ndarray:
-            return np.array(len(self.candidates(clip)))
-
-        return int(memo.remember(clip, f"count of {self._candidates_key()}", count, disk=False))
+    def cut_key(self) -> str:
+        return f"peak templates {self.cache_key('front_end', 'per_recording')}"
 
     def transform(self, recordings: Sequence[Recording]) -> np.ndarray:
         squares: np.ndarray = np.square(np.maximum(super().transform(recordings), 0))
         return squares
-
-    def _candidates_key(self) -> str:
-        return f"peak templates {self.cache_key('front_end', 'per_recording')}"
 
     def _boxes(self, level: np.ndarray) -> Iterator[tuple[slice, slice]]:
         height = blur(level, 1, 1.5)
