@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import time
+import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -45,11 +46,18 @@ class KeptFolds:
         leaves_cores_idle = has_slow_plugin or self.recipe.model.fits_on_one_thread
         if not leaves_cores_idle or job_count() == 1 or is_on_cluster():
             return map(self.scores, announced(assigned))
+        from sklearn.exceptions import ConvergenceWarning
+
         folds, jobs = list(held_out(assigned)), job_count()
         # Side by side from the start, folds would each measure the same audio.
         first = [self.scores(folds.pop(0))] if has_slow_plugin else []
         # More threads than cores cost nothing, and leave no fold to run alone at the end.
-        with workers(jobs + len(folds) % jobs if jobs == job_count(-1) else jobs):
+        threads = jobs + len(folds) % jobs if jobs == job_count(-1) else jobs
+        # Threads share the warning filters, so one fold would undo what another had silenced.
+        with (
+            workers(threads),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
             return first + parallel_map(self.scores, folds)
 
     def scores(self, held: np.ndarray) -> FoldScores:

@@ -1,8 +1,10 @@
 import threading
 import time
+import warnings
 
 import pandas as pd
 import pytest
+from sklearn.exceptions import ConvergenceWarning
 
 import mlsp
 from mlsp._plumbing.parallel import parallel_map, progress, workers
@@ -101,6 +103,38 @@ def test_nets_that_train_side_by_side_score_as_they_do_in_turn(plain):
     options = {"model": {"name": "cnn", "epochs": 1, "intervals": 4, "channels": 2}, "folds": 3}
     in_turn, together = (mlsp.cross_validate(plain, "milakov", jobs=n, **options) for n in (1, 3))
     assert in_turn.predictions.equals(together.predictions)
+
+
+def test_folds_side_by_side_do_not_undo_each_others_silence(plain, recwarn):
+    class Unconverged(mlsp.Plugin):
+        name, fits_on_one_thread = "unconverged", True
+
+        def columns(self):
+            return ["x"]
+
+        def measure(self, clip):
+            return [0]
+
+        def fit(self, recordings, labels):
+            if threading.current_thread() is threading.main_thread():
+                return self
+            is_second = not first.acquire(blocking=False)
+            if is_second:
+                first_is_inside.wait(10)
+            with warnings.catch_warnings(action="ignore"):
+                first_is_inside.set()
+                both_are_inside.wait(10)
+                if is_second:
+                    first_has_left.wait(10)
+                    warnings.warn("close enough", ConvergenceWarning, stacklevel=1)
+            first_has_left.set()
+            return self
+
+    first, both_are_inside = threading.Lock(), threading.Barrier(2)
+    first_is_inside, first_has_left = threading.Event(), threading.Event()
+    mlsp.cross_validate(plain, features=[Unconverged()], model="knn", folds=3, jobs=2)
+    assert first_has_left.is_set()
+    assert ConvergenceWarning not in [warning.category for warning in recwarn]
 
 
 def test_a_failure_in_one_thread_stops_long_work_in_the_others():
