@@ -20,13 +20,18 @@ from mlsp.plugin.recording import Recording
 from mlsp.scoring.intervals import bootstrap_draws, interval
 
 
+def rounded(value: float, digits: int) -> str:
+    """To so many significant digits, with no exponent."""
+    return f"{float(f'{value:.{digits}g}'):,g}"
+
+
 def compare(work: str, ours: float, peer: str, theirs: float, unit: str, gap: float | None) -> None:
     """Print one comparison."""
     row(
         work,
-        f"{ours:,.3g} {unit}",
+        f"{rounded(ours, 3)} {unit}",
         peer,
-        f"{theirs:,.4g} {unit}",
+        f"{rounded(theirs, 4)} {unit}",
         f"{theirs / ours:.1f}",
         "" if gap is None else f"{gap:.0e}",
     )
