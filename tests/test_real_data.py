@@ -54,8 +54,9 @@ def test_the_bags_default_beats_table_2(real):
     [
         (ENTRY, ENTRY.with_suffix(".record.json")),
         (FIXTURES / "record-v1.csv.gz", FIXTURES / "record-v1.record.json"),
+        (FIXTURES / "record-v5.csv.gz", FIXTURES / "record-v5.record.json"),
     ],
-    ids=["current", "version 1"],
+    ids=["current", "version 1", "version 5"],
 )
 def test_our_2013_entry_is_valid_and_its_record_reproduces_it(real, entry, record):
     result = mlsp.score(entry, real / "mlsp2013/answers.csv")
